@@ -1,0 +1,238 @@
+//! [`Build`]: what the user asks for.
+
+pub(crate) mod outputs;
+pub(crate) mod settings;
+pub(crate) mod sources;
+
+use crate::arch::{Arch, Archs};
+use crate::env::Env;
+use crate::error::Result;
+use crate::plan::Options;
+use crate::{Library, files, toolkit};
+use std::path::{Path, PathBuf};
+
+/// What compiles the CUDA sources.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compiler {
+    /// The toolkit's compiler driver.
+    #[default]
+    Nvcc,
+    /// The toolkit's compiler library, for [`Build::embed`] only. It starts much faster than nvcc,
+    /// and needs no host compiler, but its code is not always the same as nvcc's.
+    Nvrtc,
+    /// An installed clang that works with the toolkit.
+    Clang,
+}
+
+/// The code that an LLVM pass runs over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PassTarget {
+    /// Host code. With nvcc, this makes clang the host compiler.
+    Host,
+    /// Device code; needs [`Compiler::Clang`].
+    Device,
+    /// All the code that clang compiles: with nvcc, that is the host code alone.
+    Both,
+}
+
+/// CUDA sources and how to build them. See the [crate's page](crate) for examples.
+#[derive(Clone, Debug, Default)]
+pub struct Build {
+    files: Vec<PathBuf>,
+    globs: Vec<String>,
+    excludes: Vec<String>,
+    /// A pattern, and the architectures that its files are limited to.
+    limits: Vec<(String, String)>,
+    archs: Option<String>,
+    requirement: Option<String>,
+    libraries: Vec<Library>,
+    exports: Vec<PathBuf>,
+    imports: Vec<String>,
+    options: Options,
+}
+
+impl Build {
+    /// A build with no sources.
+    pub fn new() -> Self {
+        Build::default()
+    }
+
+    /// Adds a source: `.cu`, or for [`compile`](Self::compile) also `.c`, `.cc`, `.cpp` or `.cxx`.
+    pub fn file(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.files([path])
+    }
+
+    /// Adds sources.
+    pub fn files<P: AsRef<Path>>(&mut self, paths: impl IntoIterator<Item = P>) -> &mut Self {
+        self.files.extend(paths.into_iter().map(|path| path.as_ref().to_owned()));
+        self
+    }
+
+    /// Adds the sources that match a pattern such as `kernels/**/*.cu`, now and in later builds.
+    pub fn glob(&mut self, pattern: impl AsRef<Path>) -> &mut Self {
+        self.globs.push(files::text(pattern.as_ref()));
+        self
+    }
+
+    /// Leaves out the sources whose path or file name matches a pattern.
+    pub fn exclude(&mut self, pattern: impl AsRef<Path>) -> &mut Self {
+        self.excludes.push(files::text(pattern.as_ref()));
+        self
+    }
+
+    /// Adds a folder to search for headers.
+    pub fn include(&mut self, dir: impl AsRef<Path>) -> &mut Self {
+        self.options.includes.push(files::text(dir.as_ref()));
+        self
+    }
+
+    /// Defines a macro, with a value or with `None`.
+    pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
+        self.options.defines.push(value.into().map_or(name.to_owned(), |value| format!("{name}={value}")));
+        self
+    }
+
+    /// Sets the C++ standard; `c++17` by default.
+    pub fn std(&mut self, standard: &str) -> &mut Self {
+        self.options.std = standard.to_owned();
+        self
+    }
+
+    /// Passes one argument to the CUDA compiler.
+    pub fn flag(&mut self, flag: impl AsRef<str>) -> &mut Self {
+        self.options.flags.push(flag.as_ref().to_owned());
+        self
+    }
+
+    /// Passes one argument to the host compiler.
+    pub fn host_flag(&mut self, flag: impl AsRef<str>) -> &mut Self {
+        self.options.host_flags.push(flag.as_ref().to_owned());
+        self
+    }
+
+    /// Sets the architectures, such as `"80;90a"`, for builds whose environment names none.
+    pub fn archs(&mut self, list: &str) -> &mut Self {
+        self.archs = Some(list.to_owned());
+        self
+    }
+
+    /// Builds the sources that match `pattern` only for some of the chosen architectures.
+    ///
+    /// `"80+"` keeps 80 and later. `"90a"` keeps 90 alone, and builds it as `sm_90a`. A source with
+    /// no architecture left is not built.
+    pub fn limit_archs(&mut self, pattern: impl AsRef<Path>, archs: &str) -> &mut Self {
+        self.limits.push((files::text(pattern.as_ref()), archs.to_owned()));
+        self
+    }
+
+    /// The architectures that this build will be for, in rising order.
+    pub fn chosen_archs(&self) -> Result<Vec<Arch>> {
+        Env::reporting(|env| {
+            let toolkit = toolkit::search::find(env, self.requirement.as_deref())?;
+            Ok(Archs::choose(env, &toolkit, self.archs.as_deref())?.list)
+        })
+    }
+
+    /// Accepts only a toolkit that meets a semver requirement such as `">=12.4"`.
+    pub fn require(&mut self, requirement: &str) -> &mut Self {
+        self.requirement = Some(requirement.to_owned());
+        self
+    }
+
+    /// Builds relocatable device code and links it, so that device code can cross files.
+    pub fn rdc(&mut self, enabled: bool) -> &mut Self {
+        self.options.rdc = enabled;
+        self
+    }
+
+    /// Optimises device code across files when it is linked. Implies [`rdc`](Self::rdc).
+    pub fn lto(&mut self, enabled: bool) -> &mut Self {
+        self.options.lto = enabled;
+        self
+    }
+
+    /// Trades the speed of device code for a faster build (`-Ofc max`; CUDA 12.9 and later).
+    pub fn fast_compile(&mut self, enabled: bool) -> &mut Self {
+        self.options.fast_compile = enabled;
+        self
+    }
+
+    /// Optimises each file's kernels on up to `threads` threads, which cargo's job count does not
+    /// include (`--split-compile`; CUDA 12.1 and later). It can change the device code.
+    pub fn split_compile(&mut self, threads: u32) -> &mut Self {
+        self.options.split_compile = Some(threads);
+        self
+    }
+
+    /// Chooses the CUDA compiler; nvcc by default.
+    pub fn compiler(&mut self, compiler: Compiler) -> &mut Self {
+        self.options.compiler = compiler;
+        self
+    }
+
+    /// Runs an LLVM pass plugin over all the code that clang compiles.
+    pub fn pass_plugin(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.pass_plugin_for(path, PassTarget::Both)
+    }
+
+    /// Runs an LLVM pass plugin over one side.
+    pub fn pass_plugin_for(&mut self, path: impl AsRef<Path>, target: PassTarget) -> &mut Self {
+        self.options.plugins.push((path.as_ref().to_owned(), target));
+        self
+    }
+
+    /// Finds a CUDA library and makes its headers visible; [`compile`](Self::compile) also links it.
+    pub fn link(&mut self, library: Library) -> &mut Self {
+        self.libraries.push(library);
+        self
+    }
+
+    /// Searches `dir` for headers, and offers it to dependent crates. Needs `links` in `Cargo.toml`.
+    pub fn export_include(&mut self, dir: impl AsRef<Path>) -> &mut Self {
+        self.exports.push(dir.as_ref().to_owned());
+        self.include(dir)
+    }
+
+    /// Searches the folders offered by the dependency that has this `links` value.
+    pub fn include_from(&mut self, links: &str) -> &mut Self {
+        self.imports.push(links.to_owned());
+        self
+    }
+
+    /// Has [`embed`](Self::embed) also give each file's PTX text, as `PTX`.
+    pub fn ptx(&mut self, enabled: bool) -> &mut Self {
+        self.options.ptx = enabled;
+        self
+    }
+
+    /// Has [`embed`](Self::embed) also generate typed cudarc launchers. Needs the feature `launchers`.
+    pub fn launchers(&mut self, enabled: bool) -> &mut Self {
+        self.options.launchers = enabled;
+        self
+    }
+
+    /// Builds the static library `name`, and links it into the crate with all that it needs.
+    ///
+    /// On failure it prints one message and ends the build script.
+    pub fn compile(&self, name: &str) {
+        Env::exiting(|env| outputs::compile(self, env, name));
+    }
+
+    /// [`compile`](Self::compile), returning the error.
+    pub fn try_compile(&self, name: &str) -> Result<()> {
+        Env::reporting(|env| outputs::compile(self, env, name))
+    }
+
+    /// Builds a fatbin for each source, and writes `$OUT_DIR/{name}.rs` with a module for each.
+    ///
+    /// On failure it prints one message and ends the build script.
+    pub fn embed(&self, name: &str) {
+        Env::exiting(|env| outputs::embed(self, env, name));
+    }
+
+    /// [`embed`](Self::embed), returning the error.
+    pub fn try_embed(&self, name: &str) -> Result<()> {
+        Env::reporting(|env| outputs::embed(self, env, name))
+    }
+}

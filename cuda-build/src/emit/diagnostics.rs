@@ -1,0 +1,67 @@
+//! Compilers' messages, cut to what helps, with a remedy where the cause is a known one.
+
+use crate::error::{DISK_FULL, Error};
+
+const MOST_MESSAGES: usize = 12;
+
+const NEEDS_RDC: &str = "device code is used across files, or launches kernels: add `.rdc(true)` to the build script";
+
+/// All the words that give a cause away, and its remedy.
+const REMEDIES: [(&[&str], &str); 9] = [
+    (&["Unresolved extern function"], NEEDS_RDC),
+    (&["requires separate compilation mode"], NEEDS_RDC),
+    (&["kernel launch from __device__ or __global__"], NEEDS_RDC),
+    (
+        &["static-global-template-stub"],
+        "since CUDA 13 a template kernel is private to its file: add `.rdc(true)` to the build script, or define it in a header",
+    ),
+    (&["nvlink", "Undefined reference"], "add the file that defines it to the same `Build`"),
+    (&["generated_", "_meta.h", "_v1"], CUPTI_META),
+    (&["generated_", "_meta.h", "_params"], CUPTI_META),
+    (&["No space left on device"], DISK_FULL),
+    (&["Disk quota exceeded"], DISK_FULL),
+];
+
+const CUPTI_META: &str = "only cupti.h declares the types that the generated_*_meta.h headers need, and it includes them itself: include <cupti.h> in place of them";
+
+/// Splits a compiler's output into messages, each with the indented lines below it.
+pub fn split(output: &str) -> Vec<String> {
+    let is_noise = |line: &&str| {
+        line.trim().is_empty()
+            || line.starts_with("Remark: The warnings can be")
+            || line.contains(" generated when compiling for ")
+    };
+    let mut messages: Vec<String> = Vec::new();
+    for line in output.lines().filter(|line| !is_noise(line)) {
+        match messages.last_mut() {
+            Some(message) if line.starts_with([' ', '\t']) => message.extend(["\n", line]),
+            _ => messages.push(line.to_owned()),
+        }
+    }
+    messages
+}
+
+/// The error for a tool that failed with this output.
+pub fn failure(summary: &str, output: &str) -> Error {
+    let messages = split(output);
+    let heading = |message: &String| message.lines().next().unwrap_or_default().to_lowercase();
+    let is_warning = |message: &String| heading(message).contains("warning") && !heading(message).contains("error");
+    let errors: Vec<_> = messages.iter().filter(|message| !is_warning(message)).collect();
+    let shown = if errors.is_empty() { messages.iter().collect() } else { errors };
+    let mut error = shown.iter().take(MOST_MESSAGES).fold(Error::new(summary), Error::evidence);
+    if shown.len() > MOST_MESSAGES {
+        error = error.evidence(format!("... and {} more", shown.len() - MOST_MESSAGES));
+    }
+    with_remedies(error, output)
+}
+
+pub fn with_remedies(error: Error, output: &str) -> Error {
+    match remedy(output) {
+        Some(remedy) => error.help(remedy),
+        None => error,
+    }
+}
+
+pub fn remedy(output: &str) -> Option<&'static str> {
+    REMEDIES.iter().find(|(words, _)| words.iter().all(|word| output.contains(word))).map(|(_, remedy)| *remedy)
+}

@@ -1,0 +1,29 @@
+//! Builds CUDA code from a cargo build script.
+#![warn(missing_docs)]
+
+mod arch;
+mod build;
+mod cargo;
+mod digest;
+mod emit;
+mod env;
+mod error;
+mod files;
+mod host;
+mod json;
+mod plan;
+mod process;
+mod run;
+mod toolkit;
+
+pub use arch::Arch;
+pub use build::{Build, Compiler, PassTarget};
+pub use error::Error;
+pub use toolkit::Toolkit;
+pub use toolkit::library::Library;
+
+/// A random, non-empty string of the given pieces, for property tests.
+#[cfg(test)]
+fn noise(random: &mut fastrand::Rng, pieces: &[&str]) -> String {
+    (0..random.usize(1..10)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+}

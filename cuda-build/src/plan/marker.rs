@@ -1,0 +1,36 @@
+//! Stand-ins, in a recipe's commands, for what differs between jobs.
+//!
+//! They hold NUL, which no real argument can, so a user's text is never taken for one.
+
+use super::Job;
+use crate::files;
+
+/// The job's folder.
+pub const DIR: &str = "\0dir\0";
+pub const SOURCE: &str = "\0source\0";
+pub const ABSOLUTE_SOURCE: &str = "\0absolute\0";
+/// A name that is the same in every checkout, and differs between the jobs of one program.
+pub const ID: &str = "\0id\0";
+
+/// The file in the job's folder that holds [`ID`].
+pub const ID_FILE: &str = "unit.module_id";
+pub const OBJECT: &str = "unit.o";
+pub const IMAGE: &str = "unit.fatbin";
+
+/// A file in the job's folder.
+pub fn file(name: &str) -> String {
+    format!("{DIR}/{name}")
+}
+
+/// The name of the file in the job's folder that `arg` ends with.
+pub fn work_file(arg: &str) -> Option<&str> {
+    arg.rsplit_once('\0').filter(|(before, _)| before.ends_with(&DIR[..DIR.len() - 1]))?.1.strip_prefix('/')
+}
+
+pub fn expand(arg: &str, job: &Job, dir: &str) -> String {
+    if !arg.contains('\0') {
+        return arg.to_owned();
+    }
+    let absolute = files::text(&files::absolute(job.source.as_ref()));
+    arg.replace(DIR, dir).replace(SOURCE, &job.source).replace(ABSOLUTE_SOURCE, &absolute).replace(ID, &job.id)
+}

@@ -1,0 +1,108 @@
+//! The plan for NVRTC: the toolkit's compiler library makes the PTX, in this process.
+
+mod headers;
+mod library;
+
+use super::{Draft, Planner, Step, marker};
+use crate::arch::Arch;
+use crate::error::{Error, Result};
+use crate::process::Command;
+use crate::run::{Cache, depfile};
+use crate::toolkit::library::Located;
+use crate::{Library, files};
+use std::sync::Arc;
+
+/// nvcc's flags for the host side, or for what NVRTC always does.
+const IMPLIED: [&str; 9] = [
+    "-O2",
+    "-O3",
+    "--expt-relaxed-constexpr",
+    "-expt-relaxed-constexpr",
+    "--extended-lambda",
+    "--expt-extended-lambda",
+    "--default-stream",
+    "per-thread",
+    "--default-stream=per-thread",
+];
+
+pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
+    let (env, options) = (planner.env, planner.options);
+    if !options.image || options.rdc || !options.plugins.is_empty() {
+        return Err(Error::new("NVRTC builds only embedded kernels, without relocatable code or passes")
+            .help("use `embed` alone, or Compiler::Nvcc"));
+    }
+    let located = Located::find(env, planner.toolkit, Library::Nvrtc)?;
+    let stand_ins = files::text(&Cache::open(env)?.folder(env, &headers::stand_ins())?);
+    let mut args = planner.preprocessor_args();
+    args.extend([
+        format!("-I{stand_ins}"),
+        format!("-std={}", options.std),
+        "-default-device".into(),
+        format!("--pre-include={}", headers::PRELUDE),
+    ]);
+    let mut ptxas_flags = Vec::new();
+    let mut flags = options.flags.iter().filter(|flag| !IMPLIED.contains(&flag.as_str()));
+    while let Some(flag) = flags.next() {
+        match flag.strip_prefix("-Xptxas") {
+            Some(value) => ptxas_flags.extend(
+                value
+                    .strip_prefix('=')
+                    .or_else(|| flags.next().map(String::as_str))
+                    .unwrap_or_default()
+                    .split(',')
+                    .map(String::from),
+            ),
+            None => args.push(flag.clone()),
+        }
+        // These concern ptxas too, which nvcc would see to.
+        if ["-G", "-lineinfo", "--device-debug", "--generate-line-info"].contains(&flag.as_str())
+            || flag.contains("-maxrregcount=")
+        {
+            ptxas_flags.push(if flag == "-G" { "-g".to_owned() } else { flag.clone() });
+        }
+    }
+
+    let compiler = Arc::new(library::Nvrtc::new(&located, planner.toolkit)?);
+    let tracker = Arc::new(headers::Tracker::default());
+    let compile = |name: String, extra: &[String], output: &str| {
+        let listed = format!("{output}.d");
+        let command = Command::new("nvrtc")
+            .args([marker::SOURCE, &marker::file(output), &marker::file(&listed)])
+            .args(&args)
+            .args(extra);
+        let (compiler, tracker) = (compiler.clone(), tracker.clone());
+        let function = move |args: &[String]| {
+            let [source, output, listed, options @ ..] = args else { return Err("too few arguments".to_owned()) };
+            let read = tracker.reachable(source, options);
+            let (ptx, log) = compiler.compile(source, options).map_err(|log| headers::explain(&log))?;
+            let write = |path: &str, text: &str| {
+                files::write(path.as_ref(), text.as_bytes()).map_err(|error| error.to_string())
+            };
+            write(output, &ptx)?;
+            write(listed, &depfile::write("unit", read.iter().map(String::as_str)))?;
+            Ok(log)
+        };
+        Step {
+            function: Some(Arc::new(function)),
+            depfile: Some(listed),
+            ..Step::new(name, command, 0.1).writing([output])
+        }
+    };
+
+    let mut draft = Draft { tools: located.run_time_files(), ..Draft::default() };
+    for arch in archs {
+        let (ptx, gpu) = (format!("compute_{}.ptx", arch.id()), format!("-arch=compute_{}", arch.id()));
+        draft.steps.push(compile(format!("nvrtc compute_{}", arch.id()), std::slice::from_ref(&gpu), &ptx));
+        if options.launchers {
+            let debug = format!("debug.{ptx}");
+            draft.steps.push(Step {
+                quiet: true,
+                ..compile(format!("signatures compute_{}", arch.id()), &[gpu, "-G".into()], &debug)
+            });
+            draft.debug_ptx.push(debug);
+        }
+        draft.ptx.push(ptx);
+    }
+    planner.assemble(&mut draft, archs, &ptxas_flags)?;
+    Ok(draft)
+}

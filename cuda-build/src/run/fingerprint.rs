@@ -1,0 +1,107 @@
+//! Digests of preprocessed source that see through comments and blank lines.
+
+use crate::digest::Digest;
+
+#[derive(Clone, Debug, Default)]
+pub struct Fingerprint {
+    /// Changes with any byte.
+    pub exact: Digest,
+    /// Stays the same when the user's code only moves to other lines or folders.
+    pub loose: Digest,
+    /// The user's files that the text came from.
+    pub own_files: Vec<String>,
+    /// How much of it is the user's code: a guess at the work it will be.
+    pub own_bytes: usize,
+    pub bytes: usize,
+}
+
+impl Fingerprint {
+    pub fn opaque(digest: Digest, bytes: usize) -> Self {
+        Fingerprint { exact: digest, loose: digest, bytes, ..Fingerprint::default() }
+    }
+
+    /// `system` holds the folders of headers that nobody edits; their text is taken as it is.
+    pub fn of_preprocessed(bytes: &[u8], system: &[String]) -> Self {
+        let Ok(text) = std::str::from_utf8(bytes) else { return Fingerprint::opaque(Digest::of(bytes), bytes.len()) };
+        let mut print = Fingerprint { bytes: bytes.len(), ..Fingerprint::default() };
+        let (mut code, mut layout) = (String::with_capacity(text.len()), String::new());
+        let (mut own, mut start) = (true, 0);
+        let mut take = |piece: &str, own: bool, code: &mut String| {
+            if own {
+                layout.push_str(piece);
+                piece
+                    .lines()
+                    .map(str::trim)
+                    .filter(|line| !line.is_empty() && marker(line).is_none())
+                    .for_each(|line| code.extend([line, "\n"]));
+            } else {
+                code.push_str(piece);
+            }
+        };
+        let mut current = "";
+        for (at, _) in text.match_indices('#').filter(|(at, _)| *at == 0 || bytes[at - 1] == b'\n') {
+            let Some(Some(file)) = marker(&text[at..]).filter(|file| *file != Some(current)) else { continue };
+            current = file;
+            let now_own = !system.iter().any(|dir| file.starts_with(dir.as_str()));
+            if now_own && !print.own_files.iter().any(|known| known == file) {
+                print.own_files.push(file.to_owned());
+            }
+            if now_own != own {
+                take(&text[start..at], own, &mut code);
+                (own, start) = (now_own, at);
+            }
+        }
+        take(&text[start..], own, &mut code);
+
+        print.own_bytes = layout.len();
+        print.loose = Digest::of(&code);
+        print.exact = Digest::of(format!("{}{layout}", print.loose));
+        // Blank lines count inside a raw string, and these built-ins turn positions into values.
+        let positions =
+            |rest: &str| ["LINE", "COLUMN", "FILE", "source_location"].iter().any(|name| rest.starts_with(name));
+        if layout.matches("R\"").next().is_some() || code.split("__builtin_").skip(1).any(positions) {
+            print.loose = print.exact;
+        }
+        print
+    }
+}
+
+/// If `text` starts with a line marker (`# 12 "file" 3`), the file that it names, if any.
+fn marker(text: &str) -> Option<Option<&str>> {
+    let line = text.strip_prefix("# ").or_else(|| text.strip_prefix("#line "))?.split('\n').next()?;
+    line.as_bytes().first().filter(|first| first.is_ascii_digit())?;
+    Some(line.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"')).map(|(file, _)| file))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn print(own: &str) -> Fingerprint {
+        Fingerprint::of_preprocessed(
+            format!("# 1 \"/sys/s.h\" 1 3\nint s;\n# 1 \"a.cu\" 2\n{own}").as_bytes(),
+            &["/sys/".into()],
+        )
+    }
+
+    #[test]
+    fn moving_code_changes_only_the_exact_digest() {
+        let (before, after) = (print("int a;\nint b;\n"), print("\n\nint a;\n# 40 \"a.cu\"\n  int b;\n"));
+        assert_eq!(before.loose, after.loose);
+        assert_ne!(before.exact, after.exact);
+        assert_eq!(after.own_files, ["a.cu"]);
+    }
+
+    #[test]
+    fn whatever_can_reach_the_binary_changes_both() {
+        for (before, after) in [
+            ("int a;\n", "int b;\n"),
+            ("int\na;\n", "inta;\n"),
+            ("#pragma unroll 2\n", "#pragma unroll 4\n"),
+            ("auto s = R\"(a\nb)\";\n", "auto s = R\"(a\n\nb)\";\n"),
+            ("int a = __builtin_LINE();\n", "\nint a = __builtin_LINE();\n"),
+        ] {
+            assert_ne!(print(before).loose, print(after).loose, "{after}");
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Asks one nvcc about its toolkit, and checks that the parts belong together.
+
+use super::Toolkit;
+use crate::digest::Digest;
+use crate::env::{Env, Target};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::plan::listing::Listing;
+use crate::process::Command;
+use semver::Version;
+use std::path::{Path, PathBuf};
+
+const OLDEST: Version = Version::new(11, 8, 0);
+const COMPILER_PARTS: [&str; 5] = ["cicc", "ptxas", "fatbinary", "cudafe++", "nvlink"];
+
+pub fn nvcc_command(nvcc: &Path, temp_dir: &Path) -> Command {
+    // Their content is merged into our own flags, so that there is exactly one -ccbin.
+    let command = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"]
+        .iter()
+        .fold(Command::new(nvcc), |command, name| command.env(name, ""));
+    // nvcc hands its temporary names to a shell.
+    match files::text(temp_dir) {
+        dir if dir.contains(['$', '`', '"', '\\', ',']) => command,
+        dir => command.env("TMPDIR", dir),
+    }
+}
+
+pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
+    // Through a link, nvcc looks for its profile beside the link. A link to ccache is left alone.
+    let nvcc = Some(files::real(found))
+        .filter(|real| real.file_stem() == Some("nvcc".as_ref()))
+        .unwrap_or_else(|| found.to_owned());
+    let scratch = env.scratch()?;
+    let ask = |args: &[&str]| nvcc_command(&nvcc, &scratch.0).args(args).run();
+    let broken = |fault: String| Error::new(format!("{} (from {origin}) {fault}", found.display()));
+
+    let banner = ask(&["--version"])?.text();
+    let version = parse_version(&banner).ok_or_else(|| {
+        broken("does not answer like nvcc".into()).evidence(&banner).help("name a working nvcc in CUDACXX")
+    })?;
+    if version < OLDEST {
+        return Err(broken(format!("is CUDA {version}; the oldest supported is 11.8"))
+            .help("install a newer one with `cargo cuda install`"));
+    }
+    let release = format!("{}.{}", version.major, version.minor);
+
+    // nvcc prints its folders only once a host compiler answers; without one, its own place has to do.
+    let listing = Listing::parse(&ask(&["--dryrun", "-E", "-x", "cu", "probe.cu"])?.text());
+    let here = files::real(listing.variable("_HERE_").map(Path::new).or(nvcc.parent()).unwrap_or(&nvcc));
+    let target = env.target();
+    let (root, mut include_dirs) = headers(&here, &listing, &target).ok_or_else(|| {
+        broken("has no cuda_runtime.h".into())
+            .help("install the runtime's headers: cuda-cudart-dev (conda) or nvidia-cuda-runtime (pip)")
+    })?;
+    include_dirs.dedup();
+
+    let header = include_dirs[0].join("cuda_runtime_api.h");
+    if let Some(other) = super::mixing::header_release(&include_dirs[0]).filter(|other| *other != release) {
+        return Err(broken(format!("is CUDA {release}, but {} is from CUDA {other}", header.display())).help(PIN_PARTS));
+    }
+    let mut bin_dirs = vec![here.clone()];
+    bin_dirs.extend(listing.variable("CICC_PATH").map(PathBuf::from));
+    bin_dirs.extend([root.join("nvvm/bin"), root.join("bin")]);
+    // Nix keeps each part in a folder of its own, which the profile puts on PATH.
+    let inherited = env.path_dirs();
+    bin_dirs.extend(
+        std::env::split_paths(listing.variable("PATH").unwrap_or_default())
+            .filter(|dir| dir.is_absolute() && !inherited.contains(dir)),
+    );
+
+    let help = ask(&["--help"])?.stdout;
+    let mut toolkit = Toolkit {
+        lib_dirs: libraries(&root, &include_dirs[0], &listing, &target),
+        archs: crate::arch::offered(&help),
+        origin: origin.to_owned(),
+        identity: Digest::default(),
+        bundled_compiler: super::store::bundled_compiler(&root),
+        version,
+        nvcc,
+        root,
+        include_dirs,
+        bin_dirs,
+        help,
+    };
+    check_runtime(&toolkit)?;
+
+    let mut parts = vec![
+        toolkit.nvcc.clone(),
+        here.join("nvcc"),
+        here.join("nvcc.profile"),
+        toolkit.root.join("nvvm/libdevice/libdevice.10.bc"),
+    ];
+    for name in COMPILER_PARTS {
+        parts.push(toolkit.tool(name)?);
+    }
+    parts.retain(|part| part.is_file());
+    toolkit.identity = Digest::of_list(parts.iter().map(|part| Digest::of_tool(part).to_string()).chain([banner]));
+    parts.iter().map(PathBuf::as_path).chain([found]).for_each(|part| env.cargo.watch_tool(part));
+    Ok(toolkit)
+}
+
+pub(crate) const PIN_PARTS: &str = "install every part from one release; `cargo cuda install` does that";
+
+/// Reads `Cuda compilation tools, release 12.9, V12.9.86`, which nvcc prints and cicc writes into PTX.
+pub(crate) fn parse_version(banner: &str) -> Option<Version> {
+    let (_, rest) = banner.split_once("release ")?;
+    match files::numbers(rest.lines().next()?.split_once(", V")?.1)[..] {
+        [major, minor, patch, ..] => Some(Version::new(major, minor, patch)),
+        _ => None,
+    }
+}
+
+/// The names below `targets/` that serve a processor.
+fn target_names(target: &Target) -> Vec<String> {
+    match target.cpu() {
+        "aarch64" => vec!["sbsa-linux".into(), "aarch64-linux".into()],
+        cpu => vec![format!("{cpu}-linux")],
+    }
+}
+
+/// The root, and the folders of headers.
+fn headers(here: &Path, listing: &Listing, target: &Target) -> Option<(PathBuf, Vec<PathBuf>)> {
+    let listed = listing.folders(&["INCLUDES", "SYSTEM_INCLUDES"], "-I");
+    let has_runtime = |dir: &PathBuf| dir.join("cuda_runtime.h").is_file();
+    let in_root = |root: &Path| {
+        let for_target = target_names(target).into_iter().map(|name| root.join("targets").join(name).join("include"));
+        for_target.chain([root.join("include")]).find(has_runtime).map(|dir| files::real(&dir))
+    };
+    // Debian keeps nvcc in /usr/lib/nvidia-cuda-toolkit/bin, and its headers in /usr/include.
+    let parent = here.parent()?;
+    let root = if parent.ends_with("lib/nvidia-cuda-toolkit") { parent.parent()?.parent()? } else { parent };
+    let named = listed.iter().find(|dir| has_runtime(dir)).cloned();
+    let main = if target.is_cross() { in_root(root).or(named) } else { named.or_else(|| in_root(root)) }?;
+    let mut dirs = vec![main.clone()];
+    dirs.extend([main.join("cccl")].into_iter().filter(|dir| dir.is_dir()));
+    dirs.extend(listed.into_iter().filter(|dir| !target.is_cross() && !dir.starts_with(&main)));
+    Some((root.to_owned(), dirs))
+}
+
+fn libraries(root: &Path, include_dir: &Path, listing: &Listing, target: &Target) -> Vec<PathBuf> {
+    let beside_headers = include_dir.parent().unwrap_or(root);
+    let mut dirs: Vec<PathBuf> =
+        target_names(target).iter().map(|name| root.join("targets").join(name).join("lib")).collect();
+    dirs.push(root.join(format!("lib/{}-linux-gnu", target.cpu())));
+    if !target.is_cross() {
+        dirs.extend(listing.folders(&["LIBRARIES"], "-L").into_iter().filter(|dir| !dir.ends_with("stubs")));
+        // pip's profile says lib64 where the folder is lib.
+        dirs.extend(["lib64", "lib/x64", "lib"].map(|name| beside_headers.join(name)));
+    }
+    let mut unique = Vec::new();
+    for dir in dirs.iter().filter(|dir| dir.is_dir()).map(|dir| files::real(dir)) {
+        if !unique.contains(&dir) {
+            unique.push(dir);
+        }
+    }
+    unique
+}
+
+fn check_runtime(toolkit: &Toolkit) -> Result<()> {
+    let runtimes: Vec<_> =
+        toolkit.lib_dirs.iter().take(1).flat_map(|dir| files::matching(dir, "libcudart.so.*")).collect();
+    let major = |path: &PathBuf| files::numbers(&files::name(path)).first().copied();
+    match runtimes.first() {
+        Some(other) if !runtimes.iter().any(|path| major(path) == Some(toolkit.version.major)) => {
+            Err(Error::new(format!("{toolkit} has the runtime of another release: {}", other.display()))
+                .help(PIN_PARTS))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_release_is_read_from_the_banner() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let version = Version::new(random.u64(..100), random.u64(..100), random.u64(..1000));
+            let end = random.choice(["\n", "\r\n"]).unwrap();
+            let banner = format!(
+                "nvcc: a driver{end}Cuda compilation tools, release {}.{}, V{version}{end}Build 7.7{end}",
+                version.major, version.minor
+            );
+            assert_eq!(parse_version(&banner), Some(version));
+            assert_eq!(parse_version(&crate::noise(&mut random, &["release ", ", V", "é", "\n", "."])), None);
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Locates CUDA libraries and their headers.
+
+use super::{Toolkit, mixing};
+use crate::digest::Digest;
+use crate::env::Env;
+use crate::error::{Error, Result};
+use crate::files;
+use std::path::{Path, PathBuf};
+
+/// A CUDA library for [`Build::link`](crate::Build::link).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Library {
+    /// The driver API, `libcuda`. Linking needs no driver.
+    Driver,
+    /// The runtime API, `libcudart`. [`Build::compile`](crate::Build::compile) always links it.
+    Runtime,
+    /// Run-time compilation.
+    Nvrtc,
+    /// The profiling and tracing interface.
+    Cupti,
+    /// Dense linear algebra.
+    Cublas,
+    /// cuBLAS's lightweight matrix interface.
+    CublasLt,
+    /// Neural network primitives; installed apart from the toolkit.
+    Cudnn,
+    /// Fourier transforms.
+    Cufft,
+    /// Random numbers.
+    Curand,
+    /// Linear solvers.
+    Cusolver,
+    /// Sparse linear algebra.
+    Cusparse,
+}
+
+impl Library {
+    /// The name in `lib{name}.so`.
+    pub(crate) fn name(self) -> &'static str {
+        self.facts().0
+    }
+
+    /// Its name, its main header, and the other libraries that it loads when it runs.
+    fn facts(self) -> (&'static str, &'static str, &'static [&'static str]) {
+        match self {
+            Library::Driver => ("cuda", "cuda.h", &[]),
+            Library::Runtime => ("cudart", "cuda_runtime_api.h", &[]),
+            Library::Nvrtc => ("nvrtc", "nvrtc.h", &["nvrtc-builtins"]),
+            Library::Cupti => ("cupti", "cupti.h", &["nvperf_host", "nvperf_target", "checkpoint", "pcsamplingutil"]),
+            Library::Cublas => ("cublas", "cublas_v2.h", &["cublasLt"]),
+            Library::CublasLt => ("cublasLt", "cublasLt.h", &[]),
+            Library::Cudnn => ("cudnn", "cudnn.h", &["cudnn_*", "cublas", "cublasLt", "nvrtc", "nvrtc-builtins"]),
+            Library::Cufft => ("cufft", "cufft.h", &["nvJitLink"]),
+            Library::Curand => ("curand", "curand.h", &[]),
+            Library::Cusolver => ("cusolver", "cusolverDn.h", &["cublas", "cublasLt", "cusparse", "nvJitLink"]),
+            Library::Cusparse => ("cusparse", "cusparse.h", &["nvJitLink"]),
+        }
+    }
+}
+
+/// Where a library is.
+#[derive(Clone, Debug)]
+pub struct Located {
+    /// Which library.
+    pub library: Library,
+    /// The folder of its headers.
+    pub include_dir: PathBuf,
+    /// The folders of its files: its own, then the toolkit's.
+    pub lib_dirs: Vec<PathBuf>,
+}
+
+impl Located {
+    /// Finds the copy that belongs with `toolkit`.
+    pub fn find(env: &Env, toolkit: &Toolkit, library: Library) -> Result<Located> {
+        let (name, header, _) = library.facts();
+        let explicit =
+            (library == Library::Cudnn).then(|| env.first(&["CUDNN_PATH", "CUDNN_ROOT", "CUDNN_HOME"])).flatten();
+        let roots = match explicit {
+            Some((_, value)) => vec![files::absolute(&env.typed_path(value))],
+            None => roots(env, toolkit, library),
+        };
+        let mut places: Vec<_> = roots.iter().map(|root| folders(env, toolkit, root)).collect();
+        if explicit.is_none() {
+            places.insert(0, (toolkit.include_dirs.clone(), toolkit.lib_dirs.clone()));
+        }
+        let mut refusal = None;
+        for (include_dirs, mut lib_dirs) in places {
+            let Some(include_dir) = include_dirs.into_iter().find(|dir| dir.join(header).is_file()) else { continue };
+            let has_files = ["so*", "lib", "a"]
+                .iter()
+                .any(|kind| lib_dirs.iter().any(|dir| !files::matching(dir, &format!("*{name}*.{kind}")).is_empty()));
+            if !has_files && library != Library::Driver {
+                continue;
+            }
+            lib_dirs.extend(toolkit.lib_dirs.iter().cloned());
+            let located = Located { library, include_dir, lib_dirs };
+            match located.check_major(toolkit) {
+                Ok(()) => return Ok(located),
+                Err(error) => refusal = refusal.or(Some(error)),
+            }
+        }
+        Err(refusal.unwrap_or_else(|| {
+            let searched: Vec<_> = roots.iter().map(|root| files::text(root)).collect();
+            let error = Error::new(format!("the {name} library was not found for {toolkit}"))
+                .evidence(format!("no {header} with a lib{name} in {}", searched.join(", ")));
+            match (explicit, library) {
+                _ if env.target().is_cross() => error.help(format!(
+                    "install the toolkit's libraries for {} under its targets folder",
+                    env.target().cpu()
+                )),
+                (Some((variable, _)), _) => {
+                    error.help(format!("set {variable} to the folder that holds include and lib, or unset it"))
+                }
+                (_, Library::CublasLt) => error.help(install_hint(toolkit, "cublas")),
+                _ => error.help(install_hint(toolkit, name)),
+            }
+        }))
+    }
+
+    /// The files of `lib{name}.so*` in the first folder that has any, shortest name first.
+    pub(crate) fn shared_files(&self, name: &str) -> Vec<PathBuf> {
+        let in_dir = |dir: &PathBuf| {
+            files::matching(dir, &format!("lib{name}.so*"))
+                .into_iter()
+                .filter(|path| path.is_file())
+                .collect::<Vec<_>>()
+        };
+        let mut found = self.lib_dirs.iter().map(in_dir).find(|found| !found.is_empty()).unwrap_or_default();
+        found.sort_by_key(|path| path.as_os_str().len());
+        found
+    }
+
+    /// Every shared library that a program using this one may load.
+    pub fn run_time_files(&self) -> Vec<PathBuf> {
+        let (name, _, companions) = self.library.facts();
+        let names = companions.iter().chain([&name]).filter(|_| self.library != Library::Driver);
+        names.flat_map(|name| self.shared_files(name)).collect()
+    }
+
+    pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
+        self.lib_dirs.iter().map(|dir| dir.join(name)).find(|path| path.is_file())
+    }
+
+    /// cuDNN has a build for each CUDA major version, and says which when asked.
+    fn check_major(&self, toolkit: &Toolkit) -> Result<()> {
+        let Some(file) = self.shared_files("cudnn").into_iter().next().filter(|_| self.library == Library::Cudnn)
+        else {
+            return Ok(());
+        };
+        match cudnn_cuda_major(&file) {
+            Some(major) if major != toolkit.version.major => Err(Error::new(format!(
+                "{} was built for CUDA {major}, and cannot be used with {toolkit}",
+                file.display()
+            ))
+            .help(format!(
+                "install cuDNN for CUDA {}: {}",
+                toolkit.version.major,
+                install_hint(toolkit, "cudnn")
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// A folder that shows this library's headers and no others, unless they are the toolkit's own.
+    ///
+    /// cudnn.h includes "driver_types.h", which would be an older toolkit's if one lies beside it.
+    pub(crate) fn visible_headers(&self, env: &Env, toolkit: &Toolkit) -> Result<Option<PathBuf>> {
+        if toolkit.include_dirs.contains(&self.include_dir) {
+            return Ok(None);
+        }
+        if self.library != Library::Cudnn {
+            return mixing::check_folder(toolkit, &self.include_dir).map(|()| Some(self.include_dir.clone()));
+        }
+        let mut headers = Vec::new();
+        for header in files::matching(&self.include_dir, "cudnn*.h") {
+            env.cargo.watch(&header);
+            headers.push((files::name(&header), files::read(&header)?));
+        }
+        crate::run::Cache::open(env)?.folder(env, &headers).map(Some)
+    }
+
+    /// Changes when the library does.
+    pub(crate) fn identity(&self) -> Digest {
+        Digest::of_list(self.run_time_files().iter().map(|file| Digest::of_tool(file).to_string()))
+    }
+}
+
+fn install_hint(toolkit: &Toolkit, component: &str) -> String {
+    format!("`cargo cuda install {} --with {component}` installs a toolkit that has it", toolkit.release())
+}
+
+fn cudnn_cuda_major(file: &Path) -> Option<u64> {
+    // SAFETY: this is the library that the program is about to link, and cudnn.h declares the
+    // function so. It is never unloaded, because its exit handlers may be registered.
+    let version = unsafe {
+        // cuDNN 9's main library is a shim, which finds this part only on the loader's path.
+        let part = files::matching(file.parent()?, "libcudnn_graph.so*").into_iter().next();
+        let library = std::mem::ManuallyDrop::new(libloading::Library::new(part.as_deref().unwrap_or(file)).ok()?);
+        library.get::<unsafe extern "C" fn() -> usize>("cudnnGetCudartVersion").ok()?()
+    };
+    Some(version as u64 / 1000).filter(|major| *major > 0)
+}
+
+fn roots(env: &Env, toolkit: &Toolkit, library: Library) -> Vec<PathBuf> {
+    let root = &toolkit.root;
+    let mut roots = vec![root.clone()];
+    match library {
+        Library::Cupti => roots.push(root.join("extras/CUPTI")),
+        Library::Cudnn => {
+            // pip puts it beside the toolkit's own wheel folder.
+            roots.push(root.with_file_name("cudnn"));
+            for prefix in ["CONDA_PREFIX", "VIRTUAL_ENV"].iter().filter_map(|name| env.get(name)).map(PathBuf::from) {
+                roots.extend(files::matching(&prefix, "[lL]ib/python*/site-packages/nvidia/cudnn"));
+                roots.push(prefix);
+            }
+            roots.extend(["/usr/local", "/usr"].map(PathBuf::from));
+        }
+        // The HPC SDK keeps the mathematical libraries apart.
+        _ => roots.extend(root.ancestors().nth(2).map(|sdk| sdk.join("math_libs").join(toolkit.release()))),
+    }
+    roots.retain(|root| root.is_dir());
+    roots
+}
+
+fn folders(env: &Env, toolkit: &Toolkit, root: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let target = env.target();
+    let multiarch = format!("{}-linux-gnu", target.cpu());
+    let existing = |names: &[String]| {
+        names.iter().map(|name| root.join(name)).filter(|dir| dir.is_dir()).map(|dir| files::real(&dir)).collect()
+    };
+    let mut libs = vec![format!("lib/{multiarch}")];
+    if !target.is_cross() {
+        libs.extend(["lib64".into(), "lib/x64".into(), format!("lib/{}/x64", toolkit.release()), "lib".into()]);
+    }
+    (
+        existing(&["include".into(), format!("include/{multiarch}"), format!("include/{}", toolkit.release())]),
+        existing(&libs),
+    )
+}

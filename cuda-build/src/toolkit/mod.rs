@@ -1,0 +1,128 @@
+//! The CUDA toolkit: one root that gives the compiler, the headers and the libraries.
+
+pub(crate) mod inspect;
+pub(crate) mod library;
+pub(crate) mod mixing;
+pub(crate) mod search;
+pub(crate) mod store;
+
+use crate::arch::Arch;
+use crate::digest::Digest;
+use crate::env::Env;
+use crate::error::{Error, Result};
+use crate::process::Command;
+use semver::{Version, VersionReq};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// An installed CUDA toolkit whose parts have been checked against each other.
+///
+/// ```no_run
+/// let toolkit = cuda_build::Toolkit::find()?;
+/// if toolkit.version().major >= 13 {
+///     println!("cargo:rustc-cfg=has_cuda_13");
+/// }
+/// # Ok::<(), cuda_build::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Toolkit {
+    version: Version,
+    nvcc: PathBuf,
+    root: PathBuf,
+    origin: String,
+    include_dirs: Vec<PathBuf>,
+    lib_dirs: Vec<PathBuf>,
+    bin_dirs: Vec<PathBuf>,
+    archs: Vec<Arch>,
+    /// nvcc's `--help`, which says what it can do more reliably than its version.
+    help: String,
+    /// Changes when any of the compiler's programs does.
+    pub(crate) identity: Digest,
+    /// The host compiler that `cargo cuda install` put beside this toolkit.
+    pub(crate) bundled_compiler: Option<PathBuf>,
+}
+
+impl Toolkit {
+    /// Finds the toolkit that [`Build`](crate::Build) would use.
+    pub fn find() -> Result<Toolkit> {
+        Env::reporting(|env| search::find(env, None))
+    }
+
+    /// Finds a toolkit that meets a semver requirement such as `">=12.4, <14"`.
+    pub fn require(requirement: &str) -> Result<Toolkit> {
+        Env::reporting(|env| search::find(env, Some(requirement)))
+    }
+
+    /// nvcc's version, such as 12.9.86.
+    pub fn version(&self) -> Version {
+        self.version.clone()
+    }
+
+    /// The compiler driver.
+    pub fn nvcc(&self) -> &Path {
+        &self.nvcc
+    }
+
+    /// The folder that the toolkit is installed in.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// How the toolkit was found: a variable's name, `PATH`, and so on.
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    /// The folders of its headers; the first holds `cuda_runtime.h`.
+    pub fn include_dirs(&self) -> &[PathBuf] {
+        &self.include_dirs
+    }
+
+    /// The folders of its libraries for cargo's target.
+    pub fn lib_dirs(&self) -> &[PathBuf] {
+        &self.lib_dirs
+    }
+
+    pub(crate) fn supported_archs(&self) -> &[Arch] {
+        &self.archs
+    }
+
+    pub(crate) fn include_dir(&self) -> &Path {
+        &self.include_dirs[0]
+    }
+
+    /// `12.9`.
+    pub(crate) fn release(&self) -> String {
+        format!("{}.{}", self.version.major, self.version.minor)
+    }
+
+    pub(crate) fn has_option(&self, option: &str) -> bool {
+        self.help.contains(&format!("\n{option} "))
+    }
+
+    /// One of the toolkit's own programs, such as `ptxas`.
+    pub(crate) fn tool(&self, name: &str) -> Result<PathBuf> {
+        crate::env::find_program(name.as_ref(), &self.bin_dirs).ok_or_else(|| {
+            Error::new(format!("{self} has no {name}"))
+                .help("install the toolkit again, with all of its compiler packages")
+        })
+    }
+
+    /// nvcc, with nothing that it would take from the environment behind our back.
+    pub(crate) fn command(&self, temp_dir: &Path) -> Command {
+        inspect::nvcc_command(&self.nvcc, temp_dir)
+    }
+}
+
+impl fmt::Display for Toolkit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CUDA {} ({}, from {})", self.release(), self.root.display(), self.origin)
+    }
+}
+
+fn parse_requirement(text: &str) -> Result<VersionReq> {
+    VersionReq::parse(text).map_err(|cause| {
+        Error::new(format!("\"{text}\" is not a version requirement: {cause}"))
+            .help("write it as in Cargo.toml, for example \">=12.4, <14\"")
+    })
+}

@@ -1,0 +1,175 @@
+//! Where toolkits are looked for, in order.
+
+use super::{Toolkit, inspect, store};
+use crate::env::Env;
+use crate::error::{Error, Result, table};
+use crate::files;
+use std::path::{Path, PathBuf};
+
+const NVCC_VARIABLES: [&str; 2] = ["CUDACXX", "NVCC"];
+pub const ROOT_VARIABLES: [&str; 5] = ["CUDA_PATH", "CUDA_HOME", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_PATH"];
+
+/// Where nvcc is, seen from what people call a toolkit's root.
+const BELOW_ROOT: [&str; 8] = [
+    "bin",
+    ".",
+    "Library/bin",
+    "nvidia/cu*/bin",
+    "lib/python*/site-packages/nvidia/cu*/bin",
+    "Lib/site-packages/nvidia/cu*/bin",
+    "cuda/*/bin",
+    "../nvidia-cuda-toolkit/bin",
+];
+
+const STANDARD_ROOTS: [&str; 7] = [
+    "usr/local/cuda",
+    "usr/local/cuda-*",
+    "opt/cuda",
+    "opt/cuda-*",
+    "opt/nvidia/hpc_sdk/Linux_*/*",
+    "usr",
+    "run/current-system/sw",
+];
+
+/// A kind of place, and the nvcc programs there.
+type Source = (&'static str, fn(&Env) -> Vec<PathBuf>);
+
+const SOURCES: [Source; 6] = [
+    ("PATH", |env| {
+        env.cargo.watch_variable("PATH");
+        env.path_dirs().iter().filter_map(|dir| env.which(dir.join("nvcc"))).collect()
+    }),
+    ("CONDA_PREFIX", |env| env.get("CONDA_PREFIX").map(|root| below(root.as_ref())).unwrap_or_default()),
+    ("the Python environment", python_environment),
+    ("cargo cuda", |env| store::installed(env).into_iter().flatten().map(|install| install.nvcc).collect()),
+    ("a standard folder", standard_roots),
+    ("pkg-config", pkg_config_roots),
+];
+
+fn below(root: &Path) -> Vec<PathBuf> {
+    let nvcc = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
+    BELOW_ROOT
+        .iter()
+        .flat_map(|dir| files::matching(root, &format!("{dir}/{nvcc}")))
+        .filter(|path| path.is_file())
+        .collect()
+}
+
+/// The active virtual environment, else that of the `python3` on `PATH` and the user's own.
+fn python_environment(env: &Env) -> Vec<PathBuf> {
+    if let Some(root) = env.get("VIRTUAL_ENV") {
+        return below(root.as_ref());
+    }
+    let Some(python) = env.which("python3").or_else(|| env.which("python")) else { return Vec::new() };
+    let ask = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')";
+    let sites = crate::process::Command::new(python)
+        .args(["-I", "-c", ask])
+        .run()
+        .map(|output| output.stdout)
+        .unwrap_or_default();
+    sites.lines().flat_map(|site| below(site.as_ref())).collect()
+}
+
+fn standard_roots(env: &Env) -> Vec<PathBuf> {
+    let roots = match env.peek("ProgramFiles") {
+        Some(programs) => files::matching(programs.as_ref(), "NVIDIA GPU Computing Toolkit/CUDA/v*"),
+        None => {
+            let hpc_sdk = env.get("NVHPC_ROOT").map(PathBuf::from);
+            hpc_sdk
+                .into_iter()
+                .chain(STANDARD_ROOTS.iter().flat_map(|root| files::matching("/".as_ref(), root)))
+                .collect()
+        }
+    };
+    roots.iter().flat_map(|root| below(root)).collect()
+}
+
+fn pkg_config_roots(env: &Env) -> Vec<PathBuf> {
+    env.cargo.watch_variable("PKG_CONFIG_PATH");
+    let mut config = pkg_config::Config::new();
+    config.cargo_metadata(false).env_metadata(false).print_system_cflags(true);
+    let includes =
+        ["cudart", "cuda"].iter().filter_map(|name| config.probe(name).ok()).flat_map(|found| found.include_paths);
+    // The headers are in `include` or in `targets/*/include`.
+    includes.flat_map(|dir| dir.ancestors().skip(1).take(3).flat_map(below).collect::<Vec<_>>()).collect()
+}
+
+/// The nvcc that a variable asks for, if any.
+fn explicit(env: &Env) -> Option<(&'static str, Result<PathBuf>)> {
+    // CMake users name clang in CUDACXX, which says nothing about the toolkit.
+    let is_clang = |value: &str| files::name(value.as_ref()).starts_with("clang");
+    let named = NVCC_VARIABLES.iter().find_map(|&name| Some((name, env.get(name).filter(|value| !is_clang(value))?)));
+    if let Some((name, value)) = named {
+        let path = env.typed_path(value);
+        if path.components().count() == 1 {
+            env.cargo.watch_variable("PATH");
+        }
+        let missing = || {
+            Error::new(format!("{name} is {value}, which is not a program"))
+                .help(format!("set {name} to the path of nvcc alone, or unset it"))
+        };
+        return Some((name, env.which(path).ok_or_else(missing)));
+    }
+    let (name, value) = env.first(&ROOT_VARIABLES)?;
+    let root = env.typed_path(value);
+    let fault = if root.is_dir() { "has no bin/nvcc" } else { "is not a folder" };
+    let missing = || {
+        Error::new(format!("{name} is {value}, which {fault}"))
+            .help(format!("set {name} to the root of a full CUDA toolkit, or unset it"))
+    };
+    Some((name, below(&files::absolute(&root)).into_iter().next().ok_or_else(missing)))
+}
+
+pub fn find(env: &Env, requirement: Option<&str>) -> Result<Toolkit> {
+    let wanted = requirement.map(super::parse_requirement).transpose()?;
+    let fits = |toolkit: &Toolkit| wanted.as_ref().is_none_or(|wanted| wanted.matches(&toolkit.version));
+    let requirement = requirement.unwrap_or_default();
+
+    if let Some((name, nvcc)) = explicit(env) {
+        let toolkit = inspect::inspect(env, &nvcc?, name)?;
+        if !fits(&toolkit) {
+            return Err(Error::new(format!("this crate needs CUDA {requirement}, not {toolkit}"))
+                .help(format!("point {name} at such a toolkit, or run `cargo cuda +VERSION build`")));
+        }
+        return Ok(toolkit);
+    }
+
+    let mut tried = Vec::new();
+    for (origin, programs) in SOURCES {
+        let programs = programs(env);
+        if programs.is_empty() {
+            tried.push([origin.to_owned(), "no nvcc".to_owned()]);
+        }
+        for nvcc in programs {
+            match inspect::inspect(env, &nvcc, origin) {
+                Ok(toolkit) if fits(&toolkit) => return Ok(toolkit),
+                Ok(toolkit) => {
+                    tried.push([origin.to_owned(), format!("{} is CUDA {}", nvcc.display(), toolkit.release())])
+                }
+                Err(error) => tried.push([origin.to_owned(), error.summary().to_owned()]),
+            }
+        }
+    }
+    let variables = ["CUDACXX, CUDA_PATH, ...".to_owned(), "not set".to_owned()];
+    tried.insert(0, variables);
+    let summary = if wanted.is_some() {
+        format!("no CUDA toolkit matches {requirement}")
+    } else {
+        "no CUDA toolkit was found".to_owned()
+    };
+    let unreadable = store::installed(env).into_iter().filter_map(Result::err).map(|error| error.summary().to_owned());
+    Err(unreadable
+        .fold(Error::new(summary).evidence(table(&tried)), Error::evidence)
+        .help("set CUDA_PATH to a toolkit's root, or install one with `cargo cuda install`"))
+}
+
+/// Every nvcc that can be found, in order of preference, with where it was found and what it is.
+pub fn survey(env: &Env) -> Vec<Result<Toolkit>> {
+    let mut found: Vec<(&str, Result<PathBuf>)> = explicit(env).into_iter().collect();
+    found.extend(
+        SOURCES.iter().flat_map(|(origin, programs)| programs(env).into_iter().map(|nvcc| (*origin, Ok(nvcc)))),
+    );
+    let mut seen = std::collections::BTreeSet::new();
+    let toolkits = found.into_iter().map(|(origin, nvcc)| inspect::inspect(env, &nvcc?, origin));
+    toolkits.filter(|toolkit| toolkit.as_ref().map_or(true, |toolkit| seen.insert(toolkit.root.clone()))).collect()
+}

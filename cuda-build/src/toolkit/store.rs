@@ -1,0 +1,100 @@
+//! The toolkits that `cargo cuda install` made.
+//!
+//! Each has a folder named for its release, whose `install.json` is written last and in one step.
+//! A folder without that record is an unfinished install, and is never used.
+
+use crate::env::Env;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::json::{self, Json};
+use std::path::{Path, PathBuf};
+
+const RECORD: &str = "install.json";
+const FORMAT: f64 = 1.0;
+
+/// The record of one installed toolkit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Install {
+    /// The folder named for the release.
+    pub dir: PathBuf,
+    /// The client that fetched it: `pip` or `conda`.
+    pub client: String,
+    /// The folder within `dir` that holds the packages.
+    pub prefix: PathBuf,
+    /// The compiler driver.
+    pub nvcc: PathBuf,
+    /// A host compiler that was installed with it.
+    pub host_compiler: Option<PathBuf>,
+    /// The optional components that it has.
+    pub components: Vec<String>,
+}
+
+impl Install {
+    /// `12.9`.
+    pub fn release(&self) -> String {
+        files::name(&self.dir)
+    }
+
+    /// Reads the record in `dir`, if there is one.
+    pub fn read(dir: &Path) -> Option<Result<Install>> {
+        let path = dir.join(RECORD);
+        let record = std::fs::read_to_string(&path).ok()?.parse::<Json>().unwrap_or(Json::Null);
+        let place = |key| Some(json::text(&record, key)).filter(|value| !value.is_empty()).map(|value| dir.join(value));
+        let format = json::field(&record, "format").get::<f64>().copied();
+        Some(match (format, place("prefix"), place("nvcc")) {
+            (Some(FORMAT), Some(prefix), Some(nvcc)) => Ok(Install {
+                dir: dir.to_owned(),
+                client: json::text(&record, "client").to_owned(),
+                prefix,
+                nvcc,
+                host_compiler: place("host_compiler"),
+                components: json::items(&record, "components")
+                    .iter()
+                    .filter_map(|name| name.get::<String>().cloned())
+                    .collect(),
+            }),
+            (Some(format), ..) if format > FORMAT => {
+                Err(Error::new(format!("{} was written by a newer cargo-cuda", path.display()))
+                    .help("update cuda-build and cargo-cuda"))
+            }
+            _ => Err(Error::new(format!("{} is damaged", path.display()))
+                .help("delete its folder and install the toolkit again")),
+        })
+    }
+
+    /// Writes the record, which makes the toolkit visible.
+    pub fn write(&self) -> Result<()> {
+        let place = |path: &Path| json::quote(&files::text(path.strip_prefix(&self.dir).unwrap_or(path)));
+        let components: Vec<_> = self.components.iter().map(|name| json::quote(name)).collect();
+        let members = [
+            format!("\"format\": {FORMAT}"),
+            format!("\"client\": {}", json::quote(&self.client)),
+            format!("\"prefix\": {}", place(&self.prefix)),
+            format!("\"nvcc\": {}", place(&self.nvcc)),
+            format!("\"host_compiler\": {}", self.host_compiler.as_deref().map_or("null".into(), place)),
+            format!("\"components\": [{}]", components.join(", ")),
+        ];
+        files::replace(&self.record(), format!("{{\n  {}\n}}\n", members.join(",\n  ")).as_bytes())
+    }
+
+    /// The record's file.
+    pub fn record(&self) -> PathBuf {
+        self.dir.join(RECORD)
+    }
+}
+
+/// The folder that holds the installed toolkits.
+pub fn toolkits_dir(env: &Env) -> Option<PathBuf> {
+    let home = env.get("CUDA_BUILD_HOME").map(|home| files::absolute(&env.typed_path(home)));
+    Some(home.or_else(|| env.user_dir("XDG_DATA_HOME", ".local/share"))?.join("toolkits"))
+}
+
+/// The installed toolkits, newest first.
+pub fn installed(env: &Env) -> Vec<Result<Install>> {
+    let dirs = toolkits_dir(env).map(|dir| files::list(&dir)).unwrap_or_default();
+    dirs.iter().filter_map(|dir| Install::read(dir)).collect()
+}
+
+pub(super) fn bundled_compiler(root: &Path) -> Option<PathBuf> {
+    root.ancestors().take(4).find_map(Install::read)?.ok()?.host_compiler
+}

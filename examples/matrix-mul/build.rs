@@ -1,0 +1,3 @@
+fn main() {
+    cuda_build::Build::new().file("cuda/matrix_mul.cu").compile("matrix_mul");
+}

@@ -1,0 +1,3 @@
+fn main() -> Result<(), String> {
+    matrix_mul::demonstrate()
+}
