@@ -38,7 +38,7 @@ impl Env {
     }
 
     /// Reads a variable and has cargo watch it. A blank one counts as unset.
-    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+    pub fn get(&self, name: &str) -> Option<&str> {
         self.cargo.watch_variable(name);
         self.peek(name)
     }
@@ -77,7 +77,7 @@ impl Env {
     }
 
     /// Our folder under an XDG base, such as `XDG_CACHE_HOME` with its default `.cache`.
-    pub(crate) fn user_dir(&self, variable: &str, default: &str) -> Option<PathBuf> {
+    pub fn user_dir(&self, variable: &str, default: &str) -> Option<PathBuf> {
         let base = self.peek(if cfg!(windows) { "LOCALAPPDATA" } else { variable }).map(PathBuf::from);
         let base = base.filter(|base| base.is_absolute()).or_else(|| Some(self.home()?.join(default)))?;
         Some(base.join("cuda-build"))
@@ -93,7 +93,8 @@ impl Env {
         find_program(program.as_ref(), &self.path_dirs())
     }
 
-    pub(crate) fn out_dir(&self) -> Result<PathBuf> {
+    /// Cargo's `OUT_DIR`.
+    pub fn out_dir(&self) -> Result<PathBuf> {
         self.peek("OUT_DIR")
             .map(PathBuf::from)
             .ok_or_else(|| Error::new("OUT_DIR is not set").help("call cuda-build from a build script"))
@@ -130,7 +131,7 @@ impl Env {
     }
 
     /// The same, but a failure ends the process, with no directives for cargo to print above it.
-    pub(crate) fn exiting<T>(work: impl FnOnce(&Env) -> Result<T>) -> T {
+    pub fn exiting<T>(work: impl FnOnce(&Env) -> Result<T>) -> T {
         Env::reporting(|env| work(env).map_err(|error| error.exit())).unwrap_or_else(|error| error.exit())
     }
 }

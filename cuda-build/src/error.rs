@@ -67,7 +67,7 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {}
 
 /// Lays rows out in aligned columns.
-pub(crate) fn table<const N: usize>(rows: &[[String; N]]) -> String {
+pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
     let widths: [usize; N] = std::array::from_fn(|i| rows.iter().map(|row| row[i].chars().count()).max().unwrap_or(0));
     let mut text = String::new();
     for row in rows {

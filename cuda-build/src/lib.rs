@@ -2,8 +2,11 @@
 #![warn(missing_docs)]
 
 mod arch;
+#[cfg(feature = "bindgen")]
+mod bindings;
 mod build;
 mod cargo;
+mod cmake;
 mod digest;
 mod emit;
 mod env;
@@ -11,12 +14,20 @@ mod error;
 mod files;
 mod host;
 mod json;
+#[cfg(feature = "launchers")]
+mod launchers;
 mod plan;
 mod process;
 mod run;
+#[doc(hidden)]
+pub mod tool;
 mod toolkit;
 
+#[cfg(feature = "cmake")]
+pub use self::cmake::CMake;
 pub use arch::Arch;
+#[cfg(feature = "bindgen")]
+pub use bindgen;
 pub use build::{Build, Compiler, PassTarget};
 pub use error::Error;
 pub use toolkit::Toolkit;

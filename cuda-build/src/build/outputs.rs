@@ -103,11 +103,11 @@ pub fn embed(build: &Build, env: &Env, name: &str) -> Result<()> {
 }
 
 /// docs.rs has no toolkit, and links nothing.
-fn only_docs(build: &Build, env: &Env) -> bool {
+pub(crate) fn only_docs(build: &Build, env: &Env) -> bool {
     env.get("DOCS_RS").is_some() && search::find(env, build.requirement.as_deref()).is_err()
 }
 
-fn results_dir(env: &Env, name: &str, kind: &str) -> Result<PathBuf> {
+pub(crate) fn results_dir(env: &Env, name: &str, kind: &str) -> Result<PathBuf> {
     if name.is_empty()
         || name.starts_with(['-', '.'])
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))

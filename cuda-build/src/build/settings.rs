@@ -10,6 +10,8 @@ use crate::toolkit::library::Located;
 use crate::toolkit::search;
 use crate::{Compiler, Toolkit, files};
 
+pub(crate) const DEFAULT_STD: &str = "c++17";
+
 /// The toolkit, host compiler and architectures of a build.
 pub struct Decision {
     /// The toolkit.
@@ -29,10 +31,8 @@ impl Decision {
     }
 
     pub(crate) fn new(env: &Env, build: &Build, image: bool) -> Result<Self> {
-        let toolkit = search::find(env, build.requirement.as_deref())?;
+        let (toolkit, libraries) = toolkit_and_libraries(env, build)?;
         let archs = Archs::choose(env, &toolkit, build.archs.as_deref())?;
-        let libraries =
-            build.libraries.iter().map(|library| Located::find(env, &toolkit, *library)).collect::<Result<Vec<_>>>()?;
         let (mut options, ccbin) = options(env, build, &toolkit, &libraries)?;
         options.image = image;
         options.ptx &= image;
@@ -53,6 +53,13 @@ impl Decision {
             .as_ref()
             .ok_or_else(|| Error::new("NVRTC builds only embedded kernels").help("use `embed`, or Compiler::Nvcc"))
     }
+}
+
+pub(crate) fn toolkit_and_libraries(env: &Env, build: &Build) -> Result<(Toolkit, Vec<Located>)> {
+    let toolkit = search::find(env, build.requirement.as_deref())?;
+    let libraries =
+        build.libraries.iter().map(|library| Located::find(env, &toolkit, *library)).collect::<Result<_>>()?;
+    Ok((toolkit, libraries))
 }
 
 /// The options, and the host compiler if a flag names one.
@@ -104,7 +111,7 @@ pub(crate) fn options(
         ccbin = absorb(&mut options, flags, origin)?.map(|compiler| (compiler, origin.to_owned())).or(ccbin);
     }
     if options.std.is_empty() {
-        options.std = "c++17".to_owned();
+        options.std = DEFAULT_STD.to_owned();
     }
     options.rdc |= options.lto;
     let trades = [
@@ -127,7 +134,7 @@ pub(crate) fn options(
 
 /// Adds flags to the options. Those that stand for one of our own settings become that setting,
 /// so that nvcc gets each once. Gives the host compiler, if they name one.
-pub(crate) fn absorb(options: &mut Options, flags: Vec<String>, origin: &str) -> Result<Option<String>> {
+fn absorb(options: &mut Options, flags: Vec<String>, origin: &str) -> Result<Option<String>> {
     let mut ccbin = None;
     let mut flags = flags.into_iter();
     while let Some(flag) = flags.next() {
@@ -176,7 +183,7 @@ fn is_host_flag(name: &str) -> bool {
     .contains(&name)
 }
 
-fn launcher(env: &Env) -> Result<Vec<String>> {
+pub(crate) fn launcher(env: &Env) -> Result<Vec<String>> {
     let mut words = env.words("CUDA_BUILD_LAUNCHER")?;
     if let Some(program) = words.first_mut() {
         let found = env.which(env.typed_path(program));

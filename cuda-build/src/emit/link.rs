@@ -43,7 +43,7 @@ impl<'a> Linker<'a> {
     }
 
     /// Links any archive or shared library, by its path.
-    pub(crate) fn file(&self, file: &Path) -> Result<()> {
+    pub fn file(&self, file: &Path) -> Result<()> {
         let name = files::name(file);
         let (stem, kind) = match (name.split_once(".so"), name.rsplit_once('.')) {
             (Some((stem, _)), _) => (stem, "so"),
@@ -68,9 +68,16 @@ impl<'a> Linker<'a> {
             return self.file(&import_library);
         }
         if located.library == Library::Driver {
-            return self.driver_stub(located);
+            self.library(&format!("dylib={DRIVER_STUB}"));
+            return files::update(&self.dir.join(format!("lib{DRIVER_STUB}.so")), &driver_stub(self.env, located)?);
         }
         self.loadable(located)?;
+        located
+            .library
+            .parts()
+            .iter()
+            .filter_map(|part| located.shared_files(part).into_iter().next())
+            .try_for_each(|file| self.file(&file))?;
         match located.shared_files(name).first() {
             Some(file) => self.file(file),
             None => self.archived(located),
@@ -96,10 +103,23 @@ impl<'a> Linker<'a> {
             .iter()
             .filter(|name| located.file(&format!("lib{name}.a")).is_some())
             .try_for_each(|name| self.archive(located, name))?;
+        self.system_libraries();
+        Ok(())
+    }
+
+    /// What C++ objects and the static runtime need.
+    pub(crate) fn system_libraries(&self) {
         if !self.env.target().is_msvc() {
             ["stdc++", "dl", "rt", "pthread"].iter().for_each(|name| self.library(name));
         }
-        Ok(())
+    }
+
+    /// Links every object of an archive, needed yet or not.
+    #[cfg(feature = "cmake")]
+    pub(crate) fn whole_archive(&self, file: &Path) -> Result<()> {
+        let name = format!("whole_{}", crate::digest::Digest::of(files::text(file)).short());
+        self.library(&format!("static:+whole-archive={name}"));
+        self.expose(file, &if self.env.target().is_msvc() { format!("{name}.lib") } else { format!("lib{name}.a") })
     }
 
     fn archive(&self, located: &Located, name: &str) -> Result<()> {
@@ -148,37 +168,31 @@ impl<'a> Linker<'a> {
             None => Ok(()),
         }
     }
+}
 
-    /// The toolkit's stub, or for pip's, which has none, one made from the names in `cuda.h`.
-    fn driver_stub(&self, located: &Located) -> Result<()> {
-        let name = format!("lib{DRIVER_STUB}.so");
-        self.library(&format!("dylib={DRIVER_STUB}"));
-        if let Some(stub) = located.file("stubs/libcuda.so") {
-            return self.expose(&stub, &name);
-        }
-        let header = files::read_text(&located.include_dir.join("cuda.h"))?;
-        let is_function = |word: &&str| {
-            word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
-        };
-        let words = header
-            .match_indices("cu")
-            .filter_map(|(at, _)| header[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
-        let functions: BTreeSet<&str> =
-            words.filter(is_function).chain(["cuProfilerStart", "cuProfilerStop"]).collect();
-        let names: BTreeSet<String> = functions
-            .iter()
-            .flat_map(|name| ["", "_ptds", "_ptsz"].map(|variant| format!("{name}{variant}")))
-            .collect();
-        let labels: String =
-            names.iter().map(|name| format!(".globl {name}\n.type {name}, %function\n{name}:\n")).collect();
-
-        let scratch = self.env.scratch()?;
-        files::write(
-            &scratch.0.join("stub.s"),
-            format!(".text\n{labels}ret\n.section .note.GNU-stack,\"\",%progbits\n").as_bytes(),
-        )?;
-        let linker = Command::new(self.env.peek("RUSTC_LINKER").unwrap_or("cc")).in_dir(&scratch.0).env("TMPDIR", ".");
-        linker.args(["-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1", "stub.s", "-o", "stub.so"]).check()?;
-        files::replace(&self.dir.join(name), &files::read(&scratch.0.join("stub.so"))?)
+/// The toolkit's stub of the driver, or for pip's, which has none, one made from the names in `cuda.h`.
+pub(crate) fn driver_stub(env: &Env, located: &Located) -> Result<Vec<u8>> {
+    if let Some(stub) = located.file("stubs/libcuda.so") {
+        return files::read(&stub);
     }
+    let header = files::read_text(&located.include_dir.join("cuda.h"))?;
+    let is_function =
+        |word: &&str| word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()));
+    let words = header
+        .match_indices("cu")
+        .filter_map(|(at, _)| header[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
+    let functions: BTreeSet<&str> = words.filter(is_function).chain(["cuProfilerStart", "cuProfilerStop"]).collect();
+    let names: BTreeSet<String> =
+        functions.iter().flat_map(|name| ["", "_ptds", "_ptsz"].map(|variant| format!("{name}{variant}"))).collect();
+    let labels: String =
+        names.iter().map(|name| format!(".globl {name}\n.type {name}, %function\n{name}:\n")).collect();
+
+    let scratch = env.scratch()?;
+    files::write(
+        &scratch.0.join("stub.s"),
+        format!(".text\n{labels}ret\n.section .note.GNU-stack,\"\",%progbits\n").as_bytes(),
+    )?;
+    let linker = Command::new(env.peek("RUSTC_LINKER").unwrap_or("cc")).in_dir(&scratch.0).env("TMPDIR", ".");
+    linker.args(["-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1", "stub.s", "-o", "stub.so"]).check()?;
+    files::read(&scratch.0.join("stub.so"))
 }

@@ -5,7 +5,7 @@ mod identify;
 mod limits;
 mod proof;
 
-pub(crate) use identify::{cc_build, gcc_release};
+pub(crate) use identify::{cc_build, gcc_release, identify};
 
 use crate::digest::Digest;
 use crate::env::Env;
@@ -37,7 +37,7 @@ pub struct Host {
     pub(crate) library_owner: PathBuf,
     pub(crate) system_includes: Vec<String>,
     /// The program behind the driver, such as cc1plus.
-    backend: Option<PathBuf>,
+    pub(crate) backend: Option<PathBuf>,
     pub(crate) identity: Digest,
 }
 
@@ -99,9 +99,25 @@ impl Host {
         Err(none_works(toolkit, options, &refused, explicit.as_ref().map(|(_, origin)| origin.as_str())))
     }
 
-    /// Judges every candidate.
-    pub(crate) fn survey(env: &Env, toolkit: &Toolkit, options: &Options) -> Result<Vec<Verdict>> {
-        candidates::all(env, toolkit, options)?.iter().map(|path| judge(env, toolkit, options, path, true)).collect()
+    /// Judges every candidate, as a build with no settings would.
+    pub fn survey(env: &Env, toolkit: &Toolkit) -> Result<Vec<Verdict>> {
+        let options = Options { std: crate::build::settings::DEFAULT_STD.to_owned(), ..Options::default() };
+        candidates::all(env, toolkit, &options)?.iter().map(|path| judge(env, toolkit, &options, path, true)).collect()
+    }
+
+    /// The newest major version of GCC that the toolkit accepts.
+    pub fn newest_gcc(toolkit: &Toolkit) -> Option<u64> {
+        limits::newest(toolkit, Family::Gcc)
+    }
+
+    /// Any compiler for the target, for work that needs only its headers.
+    #[cfg(feature = "bindgen")]
+    pub(crate) fn any(env: &Env, toolkit: &Toolkit) -> Result<Host> {
+        let found =
+            candidates::all(env, toolkit, &Options::default())?.iter().find_map(|path| identify(env, path).ok());
+        found.ok_or_else(|| {
+            Error::new("no C++ compiler was found for this target").help("install g++, or name a compiler in CXX")
+        })
     }
 
     fn watch(&self, env: &Env, searched: bool) {
@@ -119,7 +135,11 @@ fn judge(env: &Env, toolkit: &Toolkit, options: &Options, path: &Path, trust_ref
     let host = match identify::identify(env, path) {
         Ok(host) => host,
         Err(error) => {
-            return Ok(Verdict { path: path.to_owned(), name: String::new(), outcome: Err(error.summary().to_owned()) });
+            return Ok(Verdict {
+                path: path.to_owned(),
+                name: String::new(),
+                outcome: Err(error.summary().to_owned()),
+            });
         }
     };
     let verdict = |outcome| Ok(Verdict { path: path.to_owned(), name: host.to_string(), outcome });

@@ -47,7 +47,8 @@ impl Listing {
     }
 }
 
-fn words(line: &str) -> Option<Vec<String>> {
+/// Splits a command line as its platform would.
+pub fn words(line: &str) -> Option<Vec<String>> {
     if cfg!(windows) { shlex::split(&line.replace('\\', "/")) } else { shlex::split(line) }
 }
 

@@ -9,6 +9,7 @@ mod nvrtc;
 mod recipe;
 mod split;
 
+pub(crate) use nvcc::gencode;
 pub(crate) use recipe::{Job, Recipe, Step};
 
 use crate::arch::Arch;
@@ -83,6 +84,7 @@ impl Planner<'_> {
     /// The recipe for CUDA sources. Its results are the object or image, then the PTX and the
     /// launchers if they are asked for.
     pub fn cuda(&self, archs: &[Arch]) -> Result<Recipe> {
+        #[cfg_attr(not(feature = "launchers"), expect(unused_mut))]
         let mut draft = match (self.options.compiler, self.host) {
             (Compiler::Nvcc, Some(host)) => nvcc::draft(self, host, archs)?,
             (Compiler::Clang, Some(host)) => clang::draft(self, host, archs)?,
@@ -92,11 +94,11 @@ impl Planner<'_> {
         results.extend(draft.ptx.first().filter(|_| self.options.ptx).cloned());
         #[cfg(feature = "launchers")]
         if self.options.launchers {
-            let step = crate::launchers::step(archs, &draft.ptx, &draft.debug_ptx, &self.env.target());
+            let step = crate::launchers::step(archs, &draft.ptx, &draft.debug_ptx);
             results.extend(step.writes.clone());
             draft.steps.push(step);
         }
-        draft.debug_ptx.clear();
+
         Ok(self.seal(draft, results, archs))
     }
 
@@ -111,10 +113,10 @@ impl Planner<'_> {
     }
 
     /// A recipe of one step, whose results are all that it writes.
-    #[cfg_attr(not(feature = "bindgen"), expect(dead_code))]
-    pub fn single(&self, step: Step, tools: Vec<PathBuf>) -> Recipe {
+    #[cfg(feature = "bindgen")]
+    pub fn single(&self, step: Step) -> Recipe {
         let results = step.writes.clone();
-        self.seal(Draft { steps: vec![step], tools, ..Draft::default() }, results, &[])
+        self.seal(Draft { steps: vec![step], ..Draft::default() }, results, &[])
     }
 
     fn product(&self) -> &'static str {

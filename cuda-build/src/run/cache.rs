@@ -119,7 +119,7 @@ impl Cache {
     }
 
     /// A folder with exactly these files, at a path that is the same for every build if possible.
-    pub(crate) fn folder(&self, env: &Env, content: &[(String, Vec<u8>)]) -> Result<PathBuf> {
+    pub fn folder(&self, env: &Env, content: &[(String, Vec<u8>)]) -> Result<PathBuf> {
         let id = Digest::of_list(content.iter().map(|(name, bytes)| format!("{name}{}", Digest::of(bytes)))).short();
         let fill = |dir: PathBuf| {
             content.iter().try_for_each(|(name, bytes)| files::update(&dir.join(name), bytes)).map(|()| dir)

@@ -54,8 +54,8 @@ impl Inputs {
         let mut inputs = Inputs::default();
         for line in String::from_utf8(cache.blob(digest)?).ok()?.split_terminator('\n') {
             match line.split_at_checked(1)? {
-                ("-", path) => drop(inputs.absent.insert(path.to_owned())),
-                ("~", path) => drop(inputs.absent_from_system.insert(path.to_owned())),
+                ("-", path) => _ = inputs.absent.insert(path.to_owned()),
+                ("~", path) => _ = inputs.absent_from_system.insert(path.to_owned()),
                 (_, rest) => {
                     let (digest, rest) = rest.split_once(' ')?;
                     let (stamp, path) = rest.split_once(' ')?;
@@ -198,9 +198,9 @@ impl Files {
             let path = format!("{dir}{name}");
             match stamp(&path) {
                 None if recipe.is_system(&path) && !path.starts_with("/usr/local/include/") => {
-                    drop(inputs.absent_from_system.insert(path))
+                    _ = inputs.absent_from_system.insert(path)
                 }
-                None => drop(inputs.absent.insert(path)),
+                None => _ = inputs.absent.insert(path),
                 // Not read, but perhaps only because it came too late.
                 Some((_, changed)) if Path::new(&path).is_file() => inputs.changed = inputs.changed.max(Some(changed)),
                 Some(_) => {}

@@ -7,10 +7,12 @@ use std::collections::{BinaryHeap, HashMap};
 use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
+/// What a task is expected to take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Estimate {
     /// From the start of this task to the end of all that waits for it.
     pub chain: Duration,
+    /// Bytes.
     pub memory: u64,
 }
 
@@ -80,6 +82,7 @@ impl Queue {
         may_start(task, estimate).then(|| heap.pop().map(|_| (task, estimate)))?
     }
 
+    /// Makes ready whatever waited only for `task`.
     pub fn complete(&mut self, task: usize, estimate: impl Fn(usize) -> Estimate) {
         for next in std::mem::take(&mut self.dependents[task]) {
             self.waits_for[next] -= 1;

@@ -68,13 +68,14 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
             .filter(|dir| dir.is_absolute() && !inherited.contains(dir)),
     );
 
+    let install = root.ancestors().take(5).find_map(super::store::Install::read).and_then(Result::ok);
     let help = ask(&["--help"])?.stdout;
     let mut toolkit = Toolkit {
         lib_dirs: libraries(&root, &include_dirs[0], &listing, &target),
         archs: crate::arch::offered(&help),
         origin: origin.to_owned(),
         identity: Digest::default(),
-        bundled_compiler: super::store::bundled_compiler(&root),
+        bundled_compiler: install.and_then(|install| install.host_compiler),
         version,
         nvcc,
         root,

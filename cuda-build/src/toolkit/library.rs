@@ -1,7 +1,7 @@
 //! Locates CUDA libraries and their headers.
 
 use super::{Toolkit, mixing};
-use crate::digest::Digest;
+
 use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::files;
@@ -36,8 +36,14 @@ pub enum Library {
 }
 
 impl Library {
+    /// The other libraries that hold functions of its headers.
+    #[doc(hidden)]
+    pub fn parts(self) -> &'static [&'static str] {
+        if self == Library::Cupti { &["nvperf_host", "nvperf_target"] } else { &[] }
+    }
+
     /// The name in `lib{name}.so`.
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         self.facts().0
     }
 
@@ -119,7 +125,7 @@ impl Located {
     }
 
     /// The files of `lib{name}.so*` in the first folder that has any, shortest name first.
-    pub(crate) fn shared_files(&self, name: &str) -> Vec<PathBuf> {
+    pub fn shared_files(&self, name: &str) -> Vec<PathBuf> {
         let in_dir = |dir: &PathBuf| {
             files::matching(dir, &format!("lib{name}.so*"))
                 .into_iter()
@@ -178,11 +184,6 @@ impl Located {
             headers.push((files::name(&header), files::read(&header)?));
         }
         crate::run::Cache::open(env)?.folder(env, &headers).map(Some)
-    }
-
-    /// Changes when the library does.
-    pub(crate) fn identity(&self) -> Digest {
-        Digest::of_list(self.run_time_files().iter().map(|file| Digest::of_tool(file).to_string()))
     }
 }
 

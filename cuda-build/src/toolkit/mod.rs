@@ -83,6 +83,21 @@ impl Toolkit {
         &self.lib_dirs
     }
 
+    /// `cuda_at_least="12.4"`, for this and every earlier release.
+    pub fn version_cfgs(&self) -> Vec<String> {
+        // No major version has had more than ten releases.
+        let minors = |major| 0..=if major < self.version.major { 15 } else { self.version.minor };
+        (11..=self.version.major)
+            .flat_map(|major| minors(major).map(move |minor| format!("cuda_at_least=\"{major}.{minor}\"")))
+            .collect()
+    }
+
+    /// Sets the [`version_cfgs`](Self::version_cfgs) in the crate being built.
+    pub fn emit_version_cfgs(&self) {
+        println!("cargo:rustc-check-cfg=cfg(cuda_at_least, values(any()))");
+        self.version_cfgs().iter().for_each(|cfg| println!("cargo:rustc-cfg={cfg}"));
+    }
+
     pub(crate) fn supported_archs(&self) -> &[Arch] {
         &self.archs
     }
@@ -91,8 +106,8 @@ impl Toolkit {
         &self.include_dirs[0]
     }
 
-    /// `12.9`.
-    pub(crate) fn release(&self) -> String {
+    /// The major and minor version: `12.9`.
+    pub fn release(&self) -> String {
         format!("{}.{}", self.version.major, self.version.minor)
     }
 

@@ -6,7 +6,9 @@ use crate::error::{Error, Result, table};
 use crate::files;
 use std::path::{Path, PathBuf};
 
-const NVCC_VARIABLES: [&str; 2] = ["CUDACXX", "NVCC"];
+/// The variables that name nvcc.
+pub const NVCC_VARIABLES: [&str; 2] = ["CUDACXX", "NVCC"];
+/// The variables that name a toolkit's root.
 pub const ROOT_VARIABLES: [&str; 5] = ["CUDA_PATH", "CUDA_HOME", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_PATH"];
 
 /// Where nvcc is, seen from what people call a toolkit's root.
@@ -120,6 +122,7 @@ fn explicit(env: &Env) -> Option<(&'static str, Result<PathBuf>)> {
     Some((name, below(&files::absolute(&root)).into_iter().next().ok_or_else(missing)))
 }
 
+/// The first toolkit that works and meets the requirement.
 pub fn find(env: &Env, requirement: Option<&str>) -> Result<Toolkit> {
     let wanted = requirement.map(super::parse_requirement).transpose()?;
     let fits = |toolkit: &Toolkit| wanted.as_ref().is_none_or(|wanted| wanted.matches(&toolkit.version));

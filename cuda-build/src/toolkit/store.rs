@@ -48,6 +48,7 @@ impl Install {
                 prefix,
                 nvcc,
                 host_compiler: place("host_compiler"),
+
                 components: json::items(&record, "components")
                     .iter()
                     .filter_map(|name| name.get::<String>().cloned())
@@ -89,12 +90,22 @@ pub fn toolkits_dir(env: &Env) -> Option<PathBuf> {
     Some(home.or_else(|| env.user_dir("XDG_DATA_HOME", ".local/share"))?.join("toolkits"))
 }
 
+/// Where `cargo cuda install libclang` puts its packages, whether or not it has.
+pub fn libclang_prefix(env: &Env) -> Option<PathBuf> {
+    Some(toolkits_dir(env)?.with_file_name("libclang"))
+}
+
+/// The folder of the libclang that was installed there, by conda or by pip.
+pub fn installed_libclang(env: &Env) -> Option<PathBuf> {
+    let prefix = libclang_prefix(env)?;
+    ["lib", "Library/bin", "clang/native"]
+        .iter()
+        .map(|dir| prefix.join(dir))
+        .find(|dir| !files::matching(dir, "libclang*").is_empty())
+}
+
 /// The installed toolkits, newest first.
 pub fn installed(env: &Env) -> Vec<Result<Install>> {
     let dirs = toolkits_dir(env).map(|dir| files::list(&dir)).unwrap_or_default();
     dirs.iter().filter_map(|dir| Install::read(dir)).collect()
-}
-
-pub(super) fn bundled_compiler(root: &Path) -> Option<PathBuf> {
-    root.ancestors().take(4).find_map(Install::read)?.ok()?.host_compiler
 }

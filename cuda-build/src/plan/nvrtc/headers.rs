@@ -43,7 +43,7 @@ pub fn explain(log: &str) -> String {
 
 /// Follows every `#include`, whatever its conditions, so that it may find too much but never too little.
 #[derive(Default)]
-pub struct Tracker(Mutex<HashMap<String, (Option<String>, Arc<Vec<String>>)>>);
+pub struct Tracker(Mutex<HashMap<String, Arc<Vec<String>>>>);
 
 impl Tracker {
     pub fn reachable(&self, source: &str, options: &[String]) -> BTreeSet<String> {
@@ -69,12 +69,10 @@ impl Tracker {
         let parent = |path: &str| path.rsplit_once('/').map_or(".", |(dir, _)| dir).to_owned();
         // NVRTC also searches the source's folder, from any header.
         let (beside, home) = (parent(path), parent(source));
-        let stamp = crate::run::stamp(path).map(|(stamp, _)| stamp);
+        let key = format!("{path}\n{home}\n{:?}", crate::run::stamp(path));
         let memo = || self.0.lock().expect("no holder of this lock panics");
-        let shared = memo().get(path).filter(|(seen, _)| *seen == stamp).map(|(_, names)| names.clone());
-        let is_own = !path.starts_with('/') || path.starts_with(&home);
-        if let Some(included) = shared.filter(|_| !is_own) {
-            return included;
+        if let Some(included) = memo().get(&key) {
+            return included.clone();
         }
         let scan = Scan::of(&files::read_text(path.as_ref()).unwrap_or_default());
         let near = [beside.as_str(), home.as_str()];
@@ -100,7 +98,7 @@ impl Tracker {
             );
         }
         let included = Arc::new(included);
-        memo().insert(path.to_owned(), (stamp, included.clone()));
+        memo().insert(key, included.clone());
         included
     }
 }

@@ -1,0 +1,268 @@
+//! Installing and removing toolkits.
+//!
+//! Packages go into a new folder, which the record then points at. So an install that is cut short
+//! leaves the toolkit as it was before, or absent.
+
+use crate::clients::{Client, NO_CONDA};
+use crate::project::Project;
+use crate::release::Release;
+use crate::ui;
+use anyhow::{Context, Result, anyhow, bail};
+use clap::ValueEnum;
+use cuda_build::tool::{self, Decision, Env, Host, Install, files};
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+const PACKAGES: &str = "packages-";
+const LICENCE: &str = "NVIDIA's packages are under the NVIDIA CUDA Toolkit licence (https://docs.nvidia.com/cuda/eula/); using them accepts it";
+/// The first driver that runs CUDA 13.
+const DRIVER_FOR_13: u64 = 580;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Component {
+    Cupti,
+    Nvrtc,
+    Cublas,
+    Cudnn,
+    Cufft,
+    Curand,
+    Cusolver,
+    Cusparse,
+    /// For bindings; installed once for all toolkits, if the machine has none
+    Libclang,
+}
+
+impl Component {
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    fn conda_packages(self) -> Vec<String> {
+        match self {
+            Component::Cupti | Component::Nvrtc => vec![format!("cuda-{}-dev", self.name())],
+            Component::Cudnn => vec!["cudnn".into()],
+            _ => vec![format!("lib{}-dev", self.name())],
+        }
+    }
+
+    /// The extras of NVIDIA's `cuda-toolkit` package, which pins each to its release.
+    fn pip_extras(self) -> Vec<String> {
+        match self {
+            Component::Cudnn => vec!["cublas".into(), "nvrtc".into()],
+            Component::Cupti => vec!["cupti".into(), "nvtx".into()],
+            _ => vec![self.name()],
+        }
+    }
+}
+
+pub fn default_release(env: &Env) -> Release {
+    let is_old = |gpu: &tool::Gpu| {
+        gpu.capability < 75 || files::numbers(&gpu.driver).first().is_some_and(|driver| *driver < DRIVER_FOR_13)
+    };
+    if tool::gpus(env).iter().any(is_old) { Release { major: 12, minor: 9 } } else { Release { major: 13, minor: 0 } }
+}
+
+pub fn command(env: &Env, version: Option<&str>, asked: Option<Release>, with: &[Component]) -> Result<()> {
+    if version.is_some_and(|word| word.eq_ignore_ascii_case("libclang")) {
+        return install_libclang(env);
+    }
+    let project = Project::find(&[])?;
+    let release =
+        version.map(str::parse).transpose()?.or(asked).or(project.version).unwrap_or_else(|| default_release(env));
+    install(env, release, &[with, &project.components].concat())?;
+    ui::status("Ready", &format!("CUDA {release}; `cargo cuda +{release} build` uses it"));
+    Ok(())
+}
+
+fn toolkits_dir(env: &Env) -> Result<PathBuf> {
+    tool::toolkits_dir(env).ok_or_else(|| {
+        anyhow!("there is no home folder to install into\nhelp: set CUDA_BUILD_HOME to a folder of yours")
+    })
+}
+
+/// Keeps other installs of the same thing waiting. The system releases it however we end.
+fn lock(env: &Env, what: &str) -> Result<File> {
+    let dir = toolkits_dir(env)?.with_file_name("locks");
+    let file = fs::create_dir_all(&dir)
+        .and_then(|()| File::create(dir.join(what)))
+        .with_context(|| format!("cannot write in {}", dir.display()))?;
+    if file.try_lock().is_err() {
+        ui::status("Waiting", &format!("for another install of {what}"));
+        file.lock()?;
+    }
+    Ok(file)
+}
+
+/// Makes sure that the release is installed with at least these components.
+pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<()> {
+    provide_libclang(env, components.contains(&Component::Libclang))?;
+    let dir = toolkits_dir(env)?.join(release.to_string());
+    let mut wanted: BTreeSet<Component> =
+        components.iter().copied().filter(|component| *component != Component::Libclang).collect();
+    let is_whole = |install: &Install| {
+        install.nvcc.is_file() && wanted.iter().all(|component| install.components.contains(&component.name()))
+    };
+    if Install::read(&dir).transpose()?.is_some_and(|install| is_whole(&install)) {
+        return Ok(());
+    }
+    let _lock = lock(env, &release.to_string())?;
+    let before = Install::read(&dir).transpose()?;
+    if before.as_ref().is_some_and(is_whole) {
+        return Ok(());
+    }
+    wanted.extend(
+        before.iter().flat_map(|install| &install.components).filter_map(|name| Component::from_str(name, true).ok()),
+    );
+    let (client, packages) = packages(env, release, &wanted)?;
+
+    ui::status("Installing", &format!("CUDA {release} into {} through {}", dir.display(), client.kind));
+    ui::status("Licence", LICENCE);
+    remove_packages(&dir, before.as_ref().map(|install| install.prefix.as_path()))?;
+    fs::create_dir_all(&dir)?;
+    let prefix = tempfile::Builder::new().prefix(PACKAGES).tempdir_in(&dir)?;
+    let filled = fill(env, release, &client, &packages, prefix.path());
+    let (nvcc, host_compiler) = match filled {
+        Ok(programs) => programs,
+        Err(error) => {
+            drop(prefix);
+            let _ = fs::remove_dir(&dir);
+            return Err(error);
+        }
+    };
+    let components = wanted.iter().map(|component| component.name()).collect();
+    let install = Install {
+        dir: dir.clone(),
+        client: client.kind.to_owned(),
+        prefix: prefix.keep(),
+        nvcc,
+        host_compiler,
+        components,
+    };
+    install.write()?;
+    remove_packages(&dir, Some(&install.prefix))
+}
+
+fn packages(env: &Env, release: Release, components: &BTreeSet<Component>) -> Result<(Client, Vec<String>)> {
+    if release.major < 12 {
+        bail!(
+            "neither pip nor conda-forge has a compiler for CUDA {release}\nhelp: install it from your distribution or from NVIDIA; `cargo cuda +{release}` will find it"
+        );
+    }
+    // NVIDIA's wheels hold a whole compiler from 13 on.
+    if let Some(pip) = (release.major >= 13).then(|| Client::pip(env)).flatten() {
+        let extras: BTreeSet<String> = ["nvcc", "cudart", "cccl", "crt", "nvvm"]
+            .map(String::from)
+            .into_iter()
+            .chain(components.iter().flat_map(|component| component.pip_extras()))
+            .collect();
+        let toolkit = format!("cuda-toolkit[{}]=={release}.*", extras.into_iter().collect::<Vec<_>>().join(","));
+        let cudnn = components.contains(&Component::Cudnn).then(|| format!("nvidia-cudnn-cu{}", release.major));
+        return Ok((pip, [toolkit].into_iter().chain(cudnn).collect()));
+    }
+    let either = if release.major >= 13 { "Python with pip, or " } else { "" };
+    let conda = Client::conda(env).ok_or_else(|| anyhow!("installing CUDA {release} needs {either}{NO_CONDA}\nhelp: install one of those; from CUDA 13.0 on, pip is enough"))?;
+    let minimal = ["cuda-nvcc-tools", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev"].map(String::from);
+    Ok((
+        conda,
+        [format!("cuda-version={release}")]
+            .into_iter()
+            .chain(minimal)
+            .chain(components.iter().flat_map(|component| component.conda_packages()))
+            .collect(),
+    ))
+}
+
+/// Installs and proves the toolkit. Gives its nvcc, and the host compiler if one had to be added.
+fn fill(
+    env: &Env,
+    release: Release,
+    client: &Client,
+    packages: &[String],
+    prefix: &Path,
+) -> Result<(PathBuf, Option<PathBuf>)> {
+    let root = prefix.join("cuda");
+    client.install(&root, packages)?;
+    // Only the machine's compilers count, and not this shell's choices.
+    let kept = ["PATH", "HOME", "USERPROFILE", "LOCALAPPDATA", "XDG_CACHE_HOME", "CUDA_BUILD_CACHE"]
+        .into_iter()
+        .filter_map(|name| Some((name, env.get(name)?)));
+    let plain = Env::from_vars(kept).with("CUDA_PATH", &root.to_string_lossy());
+    let toolkit = tool::find_toolkit(&plain, None)?;
+    if Release::of(&toolkit) != release {
+        bail!("{} installed CUDA {} when asked for {release}", client.kind, toolkit.release());
+    }
+    let nvcc = prefix.join(toolkit.nvcc().strip_prefix(prefix.canonicalize()?)?);
+    let Err(refusal) = Decision::plain(&plain) else { return Ok((nvcc, None)) };
+    let (Some(conda), Some(newest)) = (Client::conda(env).filter(|_| cfg!(unix)), Host::newest_gcc(&toolkit)) else {
+        ui::status("Note", &format!("{refusal}\nhelp: with {NO_CONDA}, installing the toolkit again adds a compiler"));
+        return Ok((nvcc, None));
+    };
+    ui::status("Installing", &format!("GCC {newest} or older, since no compiler here works with CUDA {release}"));
+    let platform = if std::env::consts::ARCH == "x86_64" { "64" } else { std::env::consts::ARCH };
+    conda.install(&prefix.join("gcc"), &[format!("gxx_impl_linux-{platform}<{}", newest + 1)])?;
+    let compiler = files::matching(&prefix.join("gcc/bin"), "*-g++").pop().context("conda installed no g++")?;
+    Decision::plain(&plain.with("CUDAHOSTCXX", &compiler.to_string_lossy()))?;
+    Ok((nvcc, Some(compiler)))
+}
+
+/// Removes the folders that installs made, and nothing else that is in `dir`.
+fn remove_packages(dir: &Path, keep: Option<&Path>) -> Result<()> {
+    let unused =
+        files::matching(dir, &format!("{PACKAGES}??????")).into_iter().filter(|folder| Some(folder.as_path()) != keep);
+    unused.into_iter().try_for_each(|folder| {
+        fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))
+    })
+}
+
+pub fn uninstall(env: &Env, version: &str) -> Result<()> {
+    if version.eq_ignore_ascii_case("libclang") {
+        let _lock = lock(env, "libclang")?;
+        let prefix = tool::installed_libclang(env)
+            .and(tool::libclang_prefix(env))
+            .context("cargo cuda has installed no libclang")?;
+        // Moved aside first, so that half of it is never found.
+        let aside = tempfile::tempdir_in(toolkits_dir(env)?.with_file_name(""))?;
+        return Ok(fs::rename(prefix, aside.path().join("libclang"))?);
+    }
+    let release: Release = version.parse()?;
+    let dir = toolkits_dir(env)?.join(release.to_string());
+    let _lock = lock(env, &release.to_string())?;
+    match Install::read(&dir).transpose()? {
+        Some(install) => fs::remove_file(install.record())?,
+        None if files::matching(&dir, &format!("{PACKAGES}*")).is_empty() => bail!(
+            "CUDA {release} was not installed by cargo cuda\nhelp: `cargo cuda list` shows where each toolkit came from"
+        ),
+        None => {}
+    }
+    remove_packages(&dir, None)?;
+    let _ = fs::remove_dir(&dir);
+    ui::status("Removed", &format!("CUDA {release}"));
+    Ok(())
+}
+
+/// The libclang that bindings would be made with.
+pub fn libclang(env: &Env) -> Option<PathBuf> {
+    let ours = tool::installed_libclang(env).filter(|_| env.get("LIBCLANG_PATH").is_none());
+    ours.or_else(|| Some(clang_sys::load_manually().ok()?.path().to_owned()))
+}
+
+pub fn provide_libclang(env: &Env, needed: bool) -> Result<()> {
+    if needed && env.get("LIBCLANG_PATH").is_none() && libclang(env).is_none() { install_libclang(env) } else { Ok(()) }
+}
+
+fn install_libclang(env: &Env) -> Result<()> {
+    let _lock = lock(env, "libclang")?;
+    let Some(prefix) = tool::libclang_prefix(env).filter(|_| tool::installed_libclang(env).is_none()) else {
+        return Ok(());
+    };
+    let client = Client::conda(env).or_else(|| Client::pip(env)).ok_or_else(|| {
+        anyhow!(
+            "installing libclang needs Python with pip, or {NO_CONDA}\nhelp: or install your system's (libclang-dev)"
+        )
+    })?;
+    ui::status("Installing", &format!("libclang into {} through {}", prefix.display(), client.kind));
+    let draft = tempfile::tempdir_in(prefix.with_file_name(""))?;
+    client.install(&draft.path().join("libclang"), &["libclang<23".to_owned()])?;
+    Ok(fs::rename(draft.path().join("libclang"), prefix)?)
+}

@@ -1,0 +1,3 @@
+fn main() {
+    cuda_build::CMake::new("native").target("hello").build();
+}

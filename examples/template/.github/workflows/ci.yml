@@ -1,0 +1,26 @@
+name: CI
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        cuda: ["12.9", "13.0"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/cuda-build
+            ~/.local/share/cuda-build
+          key: cuda-${{ matrix.cuda }}-${{ github.sha }}
+          restore-keys: cuda-${{ matrix.cuda }}-
+      - name: Install cargo-cuda from where cuda-build comes
+        run: |
+          manifest=$(cargo metadata --format-version 1 | jq -r '.packages[] | select(.name == "cuda-build") | .manifest_path')
+          beside="$(dirname "$manifest")/../cargo-cuda"
+          if [ -d "$beside" ]; then cargo install --path "$beside"; else cargo install cargo-cuda; fi
+      - run: cargo cuda +${{ matrix.cuda }} test

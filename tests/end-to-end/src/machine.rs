@@ -1,0 +1,63 @@
+//! Where things are on this machine.
+
+use crate::Run;
+use cuda_build::Toolkit;
+use cuda_build::tool::{self, Env};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+/// The newest release that `.ci/setup` installs.
+pub const NEWEST: &str = "13.5";
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// The folder for all that the tests make.
+pub fn scratch() -> PathBuf {
+    repository().join("target/end-to-end")
+}
+
+/// Something that `.ci/setup` installed beside the toolkits.
+pub fn tool(path: &str) -> PathBuf {
+    let found = tool::toolkits_dir(&Env::current()).unwrap().with_file_name("test-tools").join(path);
+    assert!(found.exists(), "{} is missing: run .ci/setup", found.display());
+    found
+}
+
+/// The toolkit of a release; for an empty one, the one that a build would find.
+pub fn toolkit(release: &str) -> Toolkit {
+    let env = Env::current();
+    let nvcc = match release {
+        "" => return tool::find_toolkit(&env, None).unwrap(),
+        "11.8" => tool("debian/usr/bin/nvcc"),
+        _ => {
+            tool::installed(&env)
+                .into_iter()
+                .flatten()
+                .find(|install| install.release() == release)
+                .expect("run .ci/setup")
+                .nvcc
+        }
+    };
+    tool::find_toolkit(&env.with("CUDACXX", nvcc.to_str().unwrap()), None).unwrap()
+}
+
+/// This checkout's `cargo-cuda`.
+pub fn cargo_cuda() -> &'static Path {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    BUILT.get_or_init(|| {
+        let mut build = Command::new(env!("CARGO"));
+        let messages = build
+            .args(["build", "--package=cargo-cuda", "--message-format=json"])
+            .current_dir(repository())
+            .outcome()
+            .ok()
+            .stdout;
+        let executable = |line: &str| {
+            Some(PathBuf::from(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?))
+        };
+        messages.lines().rev().find_map(executable).unwrap()
+    })
+}

@@ -1,0 +1,123 @@
+//! A static library reaches every kind of program.
+
+use end_to_end::*;
+
+#[test]
+fn it_links_as_binary_test_rlib_and_cdylib_with_both_linkers() {
+    let mut project = Project::new("kinds-of-crate");
+    project.manifest("", "[lib]\nname = \"kinds\"\ncrate-type = [\"rlib\", \"cdylib\"]");
+    // An archive named cuda would hide the driver's library.
+    project.script(r#"Build::new().glob("native/*").define("VALUE", "40").compile("cuda");"#);
+    project.file("native/a.cu", "#include <string>\nint two();\n__global__ void k() {}\nextern \"C\" int value() { return std::stoi(std::to_string(VALUE)) + two(); }\n");
+    project.file(
+        "native/b.cpp",
+        "#include <cuda_runtime_api.h>\nextern \"C\" int one();\nint two() { return one() + one() + cudaSuccess; }\n",
+    );
+    project.file("native/c.c", "int one(void) { int class = 1; return class; }\n");
+    let library = "unsafe extern \"C\" { safe fn value() -> i32; }\n#[unsafe(no_mangle)] pub extern \"C\" fn answer() -> i32 { value() }\n#[test] fn t() { assert_eq!(answer(), 42); }";
+    project.file("src/lib.rs", library).file("src/main.rs", "fn main() { println!(\"{}\", kinds::answer()); }");
+    assert_eq!(project.output(), "42");
+    project.cargo("test --lib").ok().says("1 passed");
+    for linker in ["bfd", "lld"] {
+        project.cargo(&format!("rustc --lib -- -Clink-arg=-fuse-ld={linker} -Clink-arg=-Wl,--no-undefined")).ok();
+    }
+    let library = project.get("CARGO_TARGET_DIR").join("debug/libkinds.so");
+    let call = format!("import ctypes; print(ctypes.CDLL({library:?}).answer())");
+    assert_eq!(project.unset("CUDA_PATH").command("python3").args(["-c", &call]).outcome().ok().stdout, "42\n");
+}
+
+#[test]
+fn device_code_crosses_files_only_with_rdc_and_the_message_says_so() {
+    let project = Project::new("across-files");
+    project.file("a.cu", "__device__ int other();\n__global__ void k(int* x) { *x = other(); }\nextern \"C\" int value() { return 1; }\n");
+    project.file("b.cu", "__device__ int other() { return 2; }\n");
+    project.nvcc("-c a.cu").failed();
+    let with = |setter: &str| project.script(&format!(r#"Build::new().files(["a.cu", "b.cu"]){setter}.compile("a");"#));
+    with("").cargo("build").refused_with("needs_rdc");
+    for setter in [".rdc(true)", ".lto(true)", ".flag(\"-rdc=true\")"] {
+        assert_eq!(with(setter).output(), "1");
+        project.cargo("rustc --bin across-files -- -Clink-arg=-fuse-ld=bfd").ok();
+    }
+    project.file("b.cu", "").cargo("build").refused_with("undefined_device_function");
+}
+
+#[test]
+fn two_libraries_from_one_source_keep_their_private_kernels_apart() {
+    let project = Project::new("two-libraries");
+    project.file("a.cu", "namespace { __global__ void k() {} }\nextern \"C\" void* NAME() { return (void*)k; }\n");
+    project.script(
+        r#"for name in ["one", "two"] { Build::new().file("a.cu").define("NAME", name).rdc(true).compile(name); }"#,
+    );
+    project.file("src/main.rs", "unsafe extern \"C\" { safe fn one() -> usize; safe fn two() -> usize; }\nfn main() { println!(\"{}\", one() != two()); }");
+    assert_eq!(project.output(), "true");
+}
+
+#[test]
+fn a_library_is_found_when_linking_and_when_running() {
+    let project = Project::new("link-libraries");
+    project.script(r#"Build::new().file("a.cu").link(Library::Nvrtc).link(Library::Driver).compile("a");"#);
+    project.file("a.cu", "#include <nvrtc.h>\nextern \"C\" int value() { int major, minor; nvrtcVersion(&major, &minor); return major; }\n");
+    assert_eq!(project.output(), toolkit("").version().major.to_string());
+
+    project
+        .file("a.cu", "#include <cuda.h>\nextern \"C\" int value() { CUdeviceptr p; return cuMemAlloc(&p, 1); }\n")
+        .cargo("build")
+        .ok();
+    let dynamic = project
+        .command("readelf")
+        .arg("-d")
+        .arg(project.get("CARGO_TARGET_DIR").join("debug/link-libraries"))
+        .outcome()
+        .says("[libcuda.so.1]");
+    assert!(!dynamic.stdout.contains("PATH"), "the stub must not be found when running");
+}
+
+#[test]
+fn headers_pass_between_crates() {
+    let provider = Project::with_value("header-provider", 5);
+    provider
+        .script(r#"Build::new().file("cuda/a.cu").export_include("include").compile("a");"#)
+        .cargo("build")
+        .refused_with("export_without_links");
+    provider.manifest("", "links = \"my-headers\"").file("src/lib.rs", "");
+
+    let user = Project::new("header-user");
+    user.script(r#"Build::new().file("b.cu").include_from("my-headers").compile("b");"#)
+        .file("b.cu", &format!("#include <value.h>\n{VALUE_SOURCE}"));
+    user.cargo("build").refused_with("import_without_dependency");
+    user.manifest("", "[dependencies]\nheader-provider = { path = \"../header-provider\" }");
+    assert_eq!(user.output(), "5");
+    provider.value(6);
+    assert_eq!(user.output(), "6");
+}
+
+#[test]
+fn embedding_gives_image_ptx_and_architectures() {
+    let mut project = Project::new("embedding");
+    project.script(r#"let mut b = Build::new(); b.glob("k/**/*.cu").exclude("skip*.cu").ptx(true).limit_archs("new.cu", "89+").embed("kernels");"#);
+    project
+        .file("k/my-add.cu", "extern \"C\" __global__ void add() {}")
+        .file("k/sub/new.cu", "#if __CUDA_ARCH__ < 890\n#error\n#endif")
+        .file("k/skip.cu", "broken");
+    let print = r#"println!("{:x?} {} {:?} {:?} {}", &my_add::IMAGE[..4], my_add::IMAGE.as_ptr() as usize % 16, my_add::ARCHS, new::ARCHS, my_add::PTX.contains(".target sm_80"));"#;
+    project.file(
+        "src/main.rs",
+        &format!("include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\"));\nfn main() {{ {print} }}"),
+    );
+    assert_eq!(
+        project.set("CUDAARCHS", "9.0+PTX, SM_80").output(),
+        r#"[50, ed, 55, ba] 0 ["sm_80", "sm_90", "compute_90"] ["sm_90", "compute_90"] true"#
+    );
+}
+
+#[test]
+fn docs_build_with_no_toolkit_and_nothing_else_does() {
+    let mut project = Project::with_value("docs-only", 1);
+    project.manifest("launchers", "[dependencies]\ncuda-sys = { path = \"$ROOT/cuda-sys\", features = [\"cupti\", \"dynamic-loading\"] }\ncudarc = { version = \"0.19\", default-features = false, features = [\"std\", \"driver\", \"nvrtc\", \"dynamic-loading\", \"cuda-12000\"] }");
+    project.script(
+        r#"Build::new().file("cuda/a.cu").compile("a"); Build::new().file("cuda/a.cu").launchers(true).embed("k");"#,
+    );
+    project.file("src/main.rs", "include!(concat!(env!(\"OUT_DIR\"), \"/k.rs\"));\npub fn f(m: &a::Module) -> usize { unsafe { m.store() }; a::IMAGE.len() }\nfn main() {}");
+    project.set("CUDA_PATH", "/nowhere").cargo("doc --no-deps").failed().says("CUDA_PATH is /nowhere");
+    project.set("DOCS_RS", "1").cargo("doc --no-deps").ok();
+}

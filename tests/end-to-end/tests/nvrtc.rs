@@ -1,0 +1,55 @@
+//! NVRTC as the compiler of embedded kernels.
+
+use end_to_end::*;
+
+fn project(name: &str) -> Project {
+    let project = Project::new(name);
+    project.script(r#"Build::new().file("cuda/a.cu").include("first").include("include").compiler(Compiler::Nvrtc).ptx(true).embed("k");"#);
+    project.file(
+        "src/main.rs",
+        "include!(concat!(env!(\"OUT_DIR\"), \"/k.rs\"));\nfn main() { println!(\"{}\", a::PTX); }",
+    );
+    project
+}
+
+#[test]
+fn ordinary_headers_work_and_every_header_is_tracked() {
+    let project = project("nvrtc-headers");
+    let headers: String = ["stdint.h", "math.h", "cstdio", "cmath", "cassert", "cfloat", "type_traits", "cuda_fp16.h"]
+        .map(|name| format!("#include <{name}>\n"))
+        .concat();
+    let kernel = "__global__ void k(uint32_t* x) { static_assert(std::is_same_v<std::int64_t, long>); assert(x); *x = VALUE; x[1] = std::sqrt(FLT_MAX * M_PI * x[2]); }\n";
+    project
+        .file("cuda/a.cu", &format!("\u{feff}{headers}#include \"outer.h\"\n{kernel}"))
+        .file("include/outer.h", "#include \"../include/value.h\"\n#include <more.h>\n")
+        .file("include/more.h", "");
+    assert!(project.value(1111).output().contains("1111"));
+    assert_eq!(project.steps_run("k", "--release"), [""; 0]);
+    assert!(project.is_fresh());
+    assert!(project.value(2222).output().contains("2222"));
+    for (place, value) in [("first", "3333"), ("cuda", "4444")] {
+        // NVRTC also searches the source's folder.
+        let shadow =
+            project.file(&format!("{place}/more.h"), &format!("#undef VALUE\n#define VALUE {value}\n")).output();
+        let mut uncached = project.clone();
+        uncached
+            .set("CUDA_BUILD_CACHE", "off")
+            .file("cuda/a.cu", &std::fs::read_to_string(project.path("cuda/a.cu")).unwrap());
+        assert!(shadow == uncached.output() && !shadow.contains("2222"), "{place}");
+    }
+}
+
+#[test]
+fn a_header_named_by_a_macro_is_tracked() {
+    let project = project("nvrtc-computed");
+    project.file("cuda/a.cu", "#define NAME \"value.h\"\n#include NAME\n__global__ void k(int* x) { *x = VALUE; }\n");
+    assert!(project.value(1111).output().contains("1111") && project.value(2222).output().contains("2222"));
+}
+
+#[test]
+fn a_host_header_gets_a_message() {
+    project("nvrtc-host-header")
+        .file("cuda/a.cu", "#include <vector>\n")
+        .cargo("build")
+        .refused_with("nvrtc_host_header");
+}

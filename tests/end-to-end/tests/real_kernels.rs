@@ -1,0 +1,65 @@
+//! The kernels of dfdx and candle.
+
+use end_to_end::workloads::{self, Workload};
+use end_to_end::*;
+
+const CUDARC: &str = "[dependencies]\ncudarc = { version = \"0.19\", default-features = false, features = [\"std\", \"driver\", \"nvrtc\", \"dynamic-loading\", \"cuda-12000\"] }";
+
+/// Builds with typed launchers, and gives the number of kernels.
+fn all_typed(project: &Project, workload: &Workload, setters: &str) -> usize {
+    workload.copy_into(project);
+    project.manifest("launchers", CUDARC).script(&workload.script(&format!(".launchers(true){setters}")));
+    project.file("src/main.rs", "#![deny(warnings)]\ninclude!(concat!(env!(\"OUT_DIR\"), \"/k.rs\"));\nfn main() {}");
+    let generated = String::from_utf8(project.product("k.rs")).unwrap();
+    let kernels = generated.matches("super::args::Kernel {").count();
+    assert_eq!(generated.matches("/// Launches `").count(), kernels, "{}", project.cargo("build").stderr);
+    kernels
+}
+
+fn equals_plain_nvcc(project: &Project, workload: &Workload) {
+    let ours = project.built("");
+    let compare = |file: &String| {
+        let plain = format!("{}.fatbin", file.replace('/', "-"));
+        project
+            .nvcc(&format!(
+                "-fatbin -gencode=arch=compute_80,code=sm_80 {} {file} -o {plain}",
+                workload.nvcc_args().join(" ")
+            ))
+            .ok();
+        let stem = std::path::Path::new(file).file_stem().unwrap().display();
+        let plain = std::fs::read(project.path(&plain)).unwrap();
+        let same = |image: &std::path::PathBuf| std::fs::read(image).unwrap() == plain;
+        assert!(
+            cuda_build::tool::files::matching(&ours, &format!("k-images/{stem}_cu-*.fatbin")).iter().any(same),
+            "{file}"
+        );
+    };
+    std::thread::scope(|scope| {
+        workload
+            .files
+            .chunks(workload.files.len().div_ceil(2))
+            .for_each(|half| _ = scope.spawn(|| half.iter().for_each(compare)))
+    });
+}
+
+#[test]
+#[ignore = "downloads crates, and takes minutes"]
+fn every_kernel_is_typed_and_equals_plain_nvccs() {
+    for (workload, at_least) in [(workloads::dfdx(), 300), (workloads::candle_ptx(), 700)] {
+        let mut project = Project::new(&format!("real-{}", workload.name));
+        let kernels = all_typed(project.toolkit("13.0"), &workload, "");
+        println!("{}: {kernels} kernels", workload.name);
+        assert!(kernels > at_least);
+        equals_plain_nvcc(&project, &workload);
+        assert_eq!(all_typed(&project, &workload, ".compiler(Compiler::Nvrtc)"), kernels);
+    }
+}
+
+#[test]
+#[ignore = "downloads crates, and takes minutes"]
+fn the_static_librarys_device_code_equals_plain_nvccs() {
+    let (mut project, workload) =
+        (Project::new("real-library"), Workload { library: false, ..workloads::candle_library() });
+    workload.copy_into(project.toolkit("13.0"));
+    equals_plain_nvcc(project.script(&workload.script("")), &workload);
+}
