@@ -4,6 +4,7 @@ use crate::env::Env;
 use crate::error::Result;
 use crate::files;
 use std::collections::BTreeSet;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
@@ -89,15 +90,35 @@ impl Cargo {
             pending.absent.iter().filter(theirs).map(|path| files::absolute(path.as_ref())).collect();
         paths.extend(stand_ins(&absent, &out_dir)?.iter().map(|path| files::text(path)));
 
-        let mut lines: Vec<String> =
-            pending.variables.iter().map(|name| format!("cargo:rerun-if-env-changed={name}")).collect();
-        lines.extend(
-            paths.iter().filter(|path| !path.contains('\n')).map(|path| format!("cargo:rerun-if-changed={path}")),
-        );
-        lines.extend(pending.directives);
-        println!("{}", lines.join("\n"));
+        let variables = pending.variables.iter().map(|name| format!("cargo:rerun-if-env-changed={name}\n"));
+        let paths =
+            paths.iter().filter(|path| !path.contains('\n')).map(|path| format!("cargo:rerun-if-changed={path}\n"));
+        print_at_exit(variables.chain(paths));
+        pending.directives.iter().for_each(|line| println!("{line}"));
         Ok(())
     }
+}
+
+/// Cargo shows all that a failed script printed. These hundreds of lines would bury a later error.
+static AT_EXIT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+fn print_at_exit(lines: impl Iterator<Item = String>) {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+    extern "C" fn print() {
+        let mut stdout = std::io::stdout();
+        let _ = stdout.write_all(take_watch_lines().as_bytes()).and_then(|()| stdout.flush());
+    }
+    AT_EXIT.lock().expect("no holder of this lock panics").extend(lines);
+    if atexit(print) != 0 {
+        print();
+    }
+}
+
+/// Takes the lines that would be printed at exit.
+pub fn take_watch_lines() -> String {
+    AT_EXIT.lock().map(|mut lines| std::mem::take(&mut *lines)).unwrap_or_default().into_iter().collect()
 }
 
 /// Cargo takes a missing file as changed, but passes over a dangling link in a watched folder.

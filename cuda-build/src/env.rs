@@ -6,6 +6,8 @@ use crate::files;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+const SCRATCH: &str = "cuda-build-tmp-";
+
 /// The variables that a build sees, and what it has to tell cargo.
 pub struct Env {
     vars: BTreeMap<String, String>,
@@ -103,7 +105,7 @@ impl Env {
     /// A new folder for temporary files: in `OUT_DIR` if there is one.
     pub(crate) fn scratch(&self) -> Result<files::Scratch> {
         let base = self.out_dir().unwrap_or_else(|_| std::env::temp_dir());
-        files::Scratch::new(base.join(format!("cuda-build-tmp-{}", files::unique_name())))
+        files::Scratch::new(base.join(format!("{SCRATCH}{}", files::unique_name())))
     }
 
     /// The platform that the code is for.
@@ -125,6 +127,12 @@ impl Env {
     /// the caller may carry on without CUDA, and must be run again once the cause is gone.
     pub(crate) fn reporting<T>(work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
         let env = Env::current();
+        // Cargo runs one script at a time in an OUT_DIR, so another process's folders were left by a kill.
+        let left = env.out_dir().map(|dir| files::matching(&dir, &format!("{SCRATCH}*"))).unwrap_or_default();
+        let ours = format!("{SCRATCH}{}-", std::process::id());
+        left.iter()
+            .filter(|dir| !files::name(dir).starts_with(&ours))
+            .for_each(|dir| drop(std::fs::remove_dir_all(dir)));
         let result = work(&env);
         env.cargo.flush(&env)?;
         result

@@ -42,6 +42,7 @@ impl Error {
 
     /// Ends the build script with this message alone.
     pub(crate) fn exit(self) -> ! {
+        drop(crate::cargo::take_watch_lines());
         eprintln!("error: {self}");
         std::process::exit(1)
     }

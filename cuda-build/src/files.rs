@@ -50,6 +50,7 @@ pub fn create_dir(path: &Path) -> Result<()> {
 }
 
 /// Makes `path` an empty folder.
+#[cfg(feature = "cmake")]
 pub fn reset_dir(path: &Path) -> Result<()> {
     let _ = fs::remove_dir_all(path);
     create_dir(path)
@@ -110,7 +111,12 @@ pub struct Scratch(pub PathBuf);
 
 impl Scratch {
     pub fn new(path: PathBuf) -> Result<Self> {
-        reset_dir(&path)?;
+        #[cfg_attr(not(unix), expect(unused_mut))]
+        let mut builder = fs::DirBuilder::new();
+        // It may be in a shared temporary folder, and will hold the user's code.
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.create(&path).map_err(|e| Error::io("create", &path, e))?;
         Ok(Scratch(path))
     }
 }

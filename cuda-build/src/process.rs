@@ -95,6 +95,15 @@ impl Output {
     }
 }
 
+/// Refuses text that a program would put between double quotes for a shell, if that changes it.
+pub fn check_for_shell(text: &str) -> Result<()> {
+    if cfg!(windows) || !text.contains(['$', '`', '"']) {
+        return Ok(());
+    }
+    Err(Error::new(format!("nvcc would let a shell interpret the $, ` or \" in {text}"))
+        .help("rename it, or build without CUDA_BUILD_LAUNCHER so that no shell is involved"))
+}
+
 /// Ends the compilers and removes their files when this process dies, however it dies.
 ///
 /// The compilers join the process group of a shell that waits for our end of a pipe to close.

@@ -69,8 +69,13 @@ pub fn files(modules: &[&Module], located: &[Located]) -> Vec<(String, Vec<u8>)>
         // bindgen cannot evaluate these macros, which use offsetof.
         for header in headers.iter().filter(|_| module.library == Library::Cupti) {
             let text = String::from_utf8_lossy(&std::fs::read(header).unwrap_or_default()).into_owned();
-            let defined = text.split("#define").skip(1).filter_map(|rest| rest.split_whitespace().next());
-            for name in defined.filter(|name| name.ends_with("_STRUCT_SIZE")) {
+            let defined = text.split("#define").skip(1).filter_map(|rest| {
+                let mut words = rest.split_whitespace().filter(|word| *word != "\\");
+                words.next().filter(|name| {
+                    !name.contains('(') && words.next().is_some_and(|value| value.contains("STRUCT_SIZE"))
+                })
+            });
+            for name in defined {
                 wrapper += &format!(
                     "#if defined({name}) && !defined(SEEN_{name})\n#define SEEN_{name}\nstatic const size_t {SIZE_PREFIX}{name} = {name};\n#endif\n"
                 );

@@ -2,12 +2,14 @@
 
 use crate::error::{DISK_FULL, Error};
 
-const MOST_MESSAGES: usize = 12;
-
 const NEEDS_RDC: &str = "device code is used across files, or launches kernels: add `.rdc(true)` to the build script";
 
 /// All the words that give a cause away, and its remedy.
-const REMEDIES: [(&[&str], &str); 9] = [
+const REMEDIES: [(&[&str], &str); 10] = [
+    (
+        &["catastrophic error", "open source file"],
+        "NVRTC has no host headers beyond <stdint.h>, <math.h>, <stdio.h> and their kin: check the name, or use Compiler::Nvcc for this file",
+    ),
     (&["Unresolved extern function"], NEEDS_RDC),
     (&["requires separate compilation mode"], NEEDS_RDC),
     (&["kernel launch from __device__ or __global__"], NEEDS_RDC),
@@ -48,9 +50,11 @@ pub fn failure(summary: &str, output: &str) -> Error {
     let is_warning = |message: &String| heading(message).contains("warning") && !heading(message).contains("error");
     let errors: Vec<_> = messages.iter().filter(|message| !is_warning(message)).collect();
     let shown = if errors.is_empty() { messages.iter().collect() } else { errors };
-    let mut error = shown.iter().take(MOST_MESSAGES).fold(Error::new(summary), Error::evidence);
-    if shown.len() > MOST_MESSAGES {
-        error = error.evidence(format!("... and {} more", shown.len() - MOST_MESSAGES));
+    // With the cause known, the rest are its echoes.
+    let most = if remedy(output).is_some() { 2 } else { 10 };
+    let mut error = shown.iter().take(most).fold(Error::new(summary), Error::evidence);
+    if shown.len() > most {
+        error = error.evidence(format!("... and {} more", shown.len() - most));
     }
     with_remedies(error, output)
 }

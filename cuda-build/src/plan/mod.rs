@@ -70,6 +70,8 @@ struct Draft {
     preprocessed: Vec<String>,
     /// Further tools that the results depend on.
     tools: Vec<PathBuf>,
+    /// Links to make in the job's folder.
+    links: Vec<(&'static str, PathBuf)>,
 }
 
 pub(crate) struct Planner<'a> {
@@ -200,6 +202,7 @@ impl Planner<'_> {
         );
 
         let mut recipe = Recipe::new(draft.steps, results, draft.preprocessed);
+        recipe.links = draft.links;
         let toolkit_dirs = self.toolkit.include_dirs().iter().map(|dir| files::text(dir));
         let system = toolkit_dirs.chain(self.host.iter().flat_map(|host| host.system_includes.iter().cloned()));
         let from_variables =

@@ -63,12 +63,12 @@ pub fn gencode(archs: &[Arch], lto: bool, keep_ptx: bool) -> Vec<String> {
             [("sm", arch.has_machine_code()), ("compute", arch.has_ptx())]
         };
         let id = arch.id();
-        kinds
-            .into_iter()
-            .filter(|(_, wanted)| *wanted)
-            .map(move |(kind, _)| format!("-gencode=arch=compute_{id},code={kind}_{id}"))
+        let codes: Vec<_> =
+            kinds.iter().filter(|(_, wanted)| *wanted).map(|(kind, _)| format!("{kind}_{id}")).collect();
+        let list = if codes.len() == 1 { codes.concat() } else { format!("[{}]", codes.join(",")) };
+        format!("-gencode=arch=compute_{id},code={list}")
     };
-    archs.iter().flat_map(codes).collect()
+    archs.iter().map(codes).collect()
 }
 
 pub fn mode(planner: &Planner) -> &'static str {
@@ -84,9 +84,11 @@ pub fn escaped(kind: Text, text: &str) -> Result<String> {
             text.replace('\\', r"\\\\").replace('$', r"\\$").replace('`', r"\\`")
         }
     };
+    if !matches!(kind, Text::Define) {
+        crate::process::check_for_shell(text)?;
+    }
     match kind {
         Text::Define => Ok(for_shell(text).replace(',', r"\,")),
-        _ if text.contains(['$', '`', '"']) => Err(unspeakable(text)),
         Text::Include if text.contains(',') => Ok(format!("\"{text}\"")),
         Text::Include => Ok(text.to_owned()),
         Text::HostFlag if text.contains(|c: char| !c.is_alphanumeric() && !"-_=+/.:,@".contains(c)) => {
@@ -94,11 +96,6 @@ pub fn escaped(kind: Text, text: &str) -> Result<String> {
         }
         Text::HostFlag => Ok(text.replace(',', r"\,")),
     }
-}
-
-pub fn unspeakable(text: &str) -> Error {
-    Error::new(format!("nvcc would let a shell interpret the $, ` or \" in {text}"))
-        .help("rename it, or build without CUDA_BUILD_LAUNCHER so that no shell is involved")
 }
 
 fn launched(planner: &Planner) -> Command {
@@ -116,7 +113,7 @@ fn whole(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
     let call = |name: String, args: Vec<String>, output: &str| {
         let command =
             launched(planner).args(&common).args(args).args(["-x", "cu", marker::SOURCE, "-o", &marker::file(output)]);
-        Step::new(name, command, 1.0).writing([output]).listing_sources()
+        Step { uses_shell: true, ..Step::new(name, command, 1.0).writing([output]).listing_sources() }
     };
     let main_args = [mode(planner).to_owned()].into_iter().chain(gencode(archs, options.lto, false)).collect();
     let mut draft = Draft { steps: vec![call("nvcc".into(), main_args, planner.product())], ..Draft::default() };
@@ -162,6 +159,21 @@ pub fn device_link(planner: &Planner, host: &Host, archs: &[Arch], inputs: &[Str
         });
         command = command.args(with_value.chain(alone));
     }
+    // nvlink opens nvvm/lib64/libnvvm.so, which pip and Debian keep elsewhere. Only an nvcc with no
+    // profile can be told where.
+    let mut links = Vec::new();
+    let misplaced = toolkit.lib_dirs().iter().flat_map(|dir| files::matching(dir, "libnvvm.so*")).next();
+    if let Some(library) = misplaced.filter(|_| options.lto && !toolkit.root().join("nvvm/lib64/libnvvm.so").exists()) {
+        links = vec![("nvvm/lib64/libnvvm.so", library), ("nvvm/libdevice", toolkit.libdevice_dir())];
+        let path = toolkit.tool("nvlink")?.parent().map(Into::into).into_iter().chain(planner.env.path_dirs());
+        command = command.env("PATH", std::env::join_paths(path).unwrap_or_default().to_string_lossy());
+        command = command.args([
+            "--dont-use-profile",
+            "-ldir",
+            "nvvm/libdevice",
+            &format!("-I{}", files::text(toolkit.include_dir())),
+        ]);
+    }
     let real: Vec<_> = archs.iter().map(|arch| Arch::real(arch.number(), arch.suffix())).collect();
     command = command
         .args(gencode(&real, false, false))
@@ -175,5 +187,5 @@ pub fn device_link(planner: &Planner, host: &Host, archs: &[Arch], inputs: &[Str
         .reading(inputs)
         .writing([planner.product()]);
     let runtime = toolkit.lib_dirs().iter().map(|dir| dir.join("libcudadevrt.a")).find(|path| path.is_file());
-    Ok(Draft { steps: vec![step], tools: runtime.into_iter().collect(), ..Draft::default() })
+    Ok(Draft { steps: vec![step], tools: runtime.into_iter().collect(), links, ..Draft::default() })
 }

@@ -23,6 +23,8 @@ pub struct Step {
     pub depfile: Option<String>,
     /// Its output holds the line numbers of its input.
     pub keeps_lines: bool,
+    /// Its program passes paths on to a shell.
+    pub uses_shell: bool,
     /// Its warnings only repeat another step's.
     pub quiet: bool,
     /// Seconds for a small file.
@@ -40,6 +42,7 @@ impl Step {
             depfile: None,
             keeps_lines: false,
             quiet: false,
+            uses_shell: false,
             cost,
         }
     }
@@ -77,6 +80,8 @@ pub struct Recipe {
     pub system: Vec<String>,
     /// Headers included from the command line, which are looked for in the current folder first.
     pub forced: Vec<String>,
+    /// Links to make in the job's folder, by their names there.
+    pub links: Vec<(&'static str, PathBuf)>,
     /// The results hold source positions.
     pub keeps_lines: bool,
     /// The results depend on the time.

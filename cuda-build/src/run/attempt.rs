@@ -103,6 +103,11 @@ impl Progress<'_> {
         let mut state = self.state();
         if state.outputs.is_empty() {
             files::create_dir(&self.dir)?;
+            for (name, target) in &self.job.recipe.links {
+                let link = self.dir.join(name);
+                files::create_dir(link.parent().unwrap_or(&self.dir))?;
+                files::link(target, &link)?;
+            }
             let given = self.job.given.iter().map(|(name, path)| Ok((name.as_str(), files::read(path)?)));
             for file in given.chain([Ok((marker::ID_FILE, self.job.id.clone().into_bytes()))]) {
                 let (name, bytes) = file?;

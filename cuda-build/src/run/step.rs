@@ -101,6 +101,11 @@ fn fingerprint(job: &Progress, name: &str, bytes: &[u8], digest: Option<Digest>)
 
 fn execute(attempt: &Attempt, job: &Progress, step: &Step) -> Result<String, Failure> {
     let (source, dir) = (&job.job.source, files::text(&job.dir));
+    if step.uses_shell {
+        [&files::text(&files::absolute(source.as_ref())), &dir]
+            .into_iter()
+            .try_for_each(|path| crate::process::check_for_shell(path))?;
+    }
     let mut command = step.command.clone();
     let values = command.args.iter_mut().chain(command.env.iter_mut().map(|(_, value)| value));
     values.for_each(|value| *value = marker::expand(value, job.job, &dir));

@@ -18,11 +18,11 @@ pub fn nvcc_command(nvcc: &Path, temp_dir: &Path) -> Command {
     let command = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"]
         .iter()
         .fold(Command::new(nvcc), |command, name| command.env(name, ""));
-    // nvcc hands its temporary names to a shell.
-    match files::text(temp_dir) {
-        dir if dir.contains(['$', '`', '"', '\\', ',']) => command,
-        dir => command.env("TMPDIR", dir),
-    }
+    // nvcc hands its temporary names to a shell. With no variable, it uses /tmp.
+    command.env(
+        "TMPDIR",
+        Some(files::text(temp_dir)).filter(|dir| !dir.contains(['$', '`', '"', '\\', ','])).unwrap_or_default(),
+    )
 }
 
 pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
@@ -36,7 +36,9 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
 
     let banner = ask(&["--version"])?.text();
     let version = parse_version(&banner).ok_or_else(|| {
-        broken("does not answer like nvcc".into()).evidence(&banner).help("name a working nvcc in CUDACXX")
+        broken("does not answer like nvcc".into())
+            .evidence(banner.lines().next().unwrap_or_default())
+            .help("name a working nvcc in CUDACXX")
     })?;
     if version < OLDEST {
         return Err(broken(format!("is CUDA {version}; the oldest supported is 11.8"))
@@ -89,7 +91,7 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
         toolkit.nvcc.clone(),
         here.join("nvcc"),
         here.join("nvcc.profile"),
-        toolkit.root.join("nvvm/libdevice/libdevice.10.bc"),
+        toolkit.libdevice_dir().join("libdevice.10.bc"),
     ];
     for name in COMPILER_PARTS {
         parts.push(toolkit.tool(name)?);

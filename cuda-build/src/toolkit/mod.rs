@@ -111,6 +111,11 @@ impl Toolkit {
         format!("{}.{}", self.version.major, self.version.minor)
     }
 
+    pub(crate) fn libdevice_dir(&self) -> PathBuf {
+        let debian = self.root.join("lib/nvidia-cuda-toolkit/libdevice");
+        if debian.is_dir() { debian } else { self.root.join("nvvm/libdevice") }
+    }
+
     pub(crate) fn has_option(&self, option: &str) -> bool {
         self.help.contains(&format!("\n{option} "))
     }

@@ -18,7 +18,7 @@ fn ordinary_headers_work_and_every_header_is_tracked() {
     let headers: String = ["stdint.h", "math.h", "cstdio", "cmath", "cassert", "cfloat", "type_traits", "cuda_fp16.h"]
         .map(|name| format!("#include <{name}>\n"))
         .concat();
-    let kernel = "__global__ void k(uint32_t* x) { static_assert(std::is_same_v<std::int64_t, long>); assert(x); *x = VALUE; x[1] = std::sqrt(FLT_MAX * M_PI * x[2]); }\n";
+    let kernel = "__global__ void k(uint32_t* x) { static_assert(std::is_signed_v<std::int64_t>); assert(x); *x = VALUE; x[1] = std::sqrt(FLT_MAX * M_PI * x[2]); }\n";
     project
         .file("cuda/a.cu", &format!("\u{feff}{headers}#include \"outer.h\"\n{kernel}"))
         .file("include/outer.h", "#include \"../include/value.h\"\n#include <more.h>\n")

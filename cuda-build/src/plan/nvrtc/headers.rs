@@ -31,16 +31,6 @@ pub fn stand_ins() -> Vec<(String, Vec<u8>)> {
         .collect()
 }
 
-/// Adds the cause to the error for a header that is missing.
-pub fn explain(log: &str) -> String {
-    if !log.contains("cannot open source file") && !log.contains("could not open source file") {
-        return log.to_owned();
-    }
-    format!(
-        "{log}\nNVRTC has no host headers beyond <stdint.h>, <math.h>, <stdio.h> and their kin: a file that needs one must be built with Compiler::Nvcc"
-    )
-}
-
 /// Follows every `#include`, whatever its conditions, so that it may find too much but never too little.
 #[derive(Default)]
 pub struct Tracker(Mutex<HashMap<String, Arc<Vec<String>>>>);

@@ -101,7 +101,11 @@ impl Nvrtc {
                 Ok(String::from_utf8_lossy(&buffer).trim_end_matches('\0').to_owned())
             };
             let result = fetch("ProgramLog").and_then(|log| {
-                if status == 0 { Ok((fetch("PTX")?, log)) } else { Err(format!("{log}\nNVRTC's status was {status}")) }
+                if status == 0 {
+                    Ok((fetch("PTX")?, log))
+                } else {
+                    Err(if log.is_empty() { format!("NVRTC's status was {status}") } else { log })
+                }
             });
             get::<unsafe extern "C" fn(*mut Program) -> c_int>(library, "nvrtcDestroyProgram")?(&mut program);
             result

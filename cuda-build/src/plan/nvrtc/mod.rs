@@ -74,7 +74,7 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
         let function = move |args: &[String]| {
             let [source, output, listed, options @ ..] = args else { return Err("too few arguments".to_owned()) };
             let read = tracker.reachable(source, options);
-            let (ptx, log) = compiler.compile(source, options).map_err(|log| headers::explain(&log))?;
+            let (ptx, log) = compiler.compile(source, options)?;
             let write = |path: &str, text: &str| {
                 files::write(path.as_ref(), text.as_bytes()).map_err(|error| error.to_string())
             };

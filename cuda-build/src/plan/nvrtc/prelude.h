@@ -7,9 +7,9 @@ typedef int int32_t;
 typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned int uint32_t;
-// As wide as a pointer, and the same type as the platform's, so that mangled names equal nvcc's.
-typedef decltype((char*)0 - (char*)0) int64_t;
-typedef decltype(sizeof(0)) uint64_t;
+// libcu++ declares these too, and so; with nvcc on Linux they are `long`.
+typedef long long int64_t;
+typedef unsigned long long uint64_t;
 typedef int64_t intptr_t;
 typedef uint64_t uintptr_t;
 typedef int64_t intmax_t;
