@@ -120,9 +120,9 @@ impl Packer {
         fs::write(dir.join("run"), SCRIPT)?;
         fs::set_permissions(dir.join("run"), runner.metadata()?.permissions())?;
 
-        let archive = self.scratch.path().join("bundle.tar.gz");
+        let archive = self.scratch.path().join(file.file_name().context("the bundle needs a file name")?);
         if !Command::new("tar")
-            .arg("-czf")
+            .arg("-caf")
             .arg(&archive)
             .arg("-C")
             .arg(self.scratch.path())
@@ -136,7 +136,7 @@ impl Packer {
         let size = archive.metadata()?.len();
         if size > LIMIT {
             bail!(
-                "the bundle would be {}, and the limit is {}\nhelp: pack fewer toolkits or packages at a time, or set CUDAARCHS to the GPU's own",
+                "the bundle would be {}, and the limit is {}\nhelp: name it .tar.xz, pack fewer toolkits or packages at a time, or set CUDAARCHS to the GPU's own",
                 ui::megabytes(size),
                 ui::megabytes(LIMIT)
             );

@@ -23,7 +23,7 @@ pub struct Arguments {
     /// The form of the table
     #[arg(long, default_value = "text")]
     format: Format,
-    /// Build the tests, and pack them into this .tar.gz for a machine with a GPU and no Rust
+    /// Build the tests, and pack them into this .tar.gz or .tar.xz for a machine with a GPU and no Rust
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
     /// Run an unpacked bundle, as its `run` script does

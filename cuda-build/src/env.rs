@@ -3,14 +3,14 @@
 use crate::cargo::Cargo;
 use crate::error::{Error, Result};
 use crate::files;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 const SCRATCH: &str = "cuda-build-tmp-";
 
 /// The variables that a build sees, and what it has to tell cargo.
 pub struct Env {
-    vars: BTreeMap<String, String>,
+    vars: HashMap<String, String>,
     pub(crate) cargo: Cargo,
 }
 

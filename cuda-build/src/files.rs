@@ -77,8 +77,13 @@ pub fn matching(base: &Path, pattern: &str) -> Vec<PathBuf> {
     newest_first(glob::glob(&format!("{base}/{pattern}")).into_iter().flatten().flatten().collect())
 }
 
-fn newest_first(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
-    paths.sort_by_cached_key(|path| (std::cmp::Reverse(numbers(&text(path))), path.clone()));
+fn newest_first(paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    highest_first(paths, &|path| numbers(&text(path)))
+}
+
+/// Not generic: users compile this crate, and each copy of a sort costs them time.
+pub fn highest_first(mut paths: Vec<PathBuf>, rank: &dyn Fn(&Path) -> Vec<u64>) -> Vec<PathBuf> {
+    paths.sort_by(|a, b| rank(b).cmp(&rank(a)).then(a.cmp(b)));
     paths
 }
 

@@ -1,11 +1,13 @@
 //! Builds CUDA code from a cargo build script.
 #![warn(missing_docs)]
+#![cfg_attr(not(feature = "tool"), allow(dead_code, unused_imports, reason = "some items are only for `tool`"))]
 
 mod arch;
 #[cfg(feature = "bindgen")]
 mod bindings;
 mod build;
 mod cargo;
+#[cfg(any(feature = "cmake", feature = "tool"))]
 mod cmake;
 mod digest;
 mod emit;
@@ -19,6 +21,7 @@ mod launchers;
 mod plan;
 mod process;
 mod run;
+#[cfg(feature = "tool")]
 #[doc(hidden)]
 pub mod tool;
 mod toolkit;

@@ -55,6 +55,8 @@ pub fn files(modules: &[&Module], located: &[Located]) -> Vec<(String, Vec<u8>)>
             .collect();
         if module.library == Library::Cupti {
             stand_ins.extend(OTHER_PROJECTS.map(|(name, text)| (name.to_owned(), text.to_owned())));
+            // Before CUDA 12, the generated header does not include them itself.
+            wrapper += "#include <nvtx3/nvToolsExt.h>\n#include <nvtx3/nvToolsExtSync.h>\n";
             if !located.include_dir.join("nvtx3").is_dir() {
                 stand_ins.push(("nvtx3/nvToolsExt.h".into(), NVTX.into()));
                 stand_ins.extend(

@@ -198,7 +198,8 @@ fn with_ptx(mut list: Vec<Arch>) -> Vec<Arch> {
     list
 }
 
-fn merged(mut list: Vec<Arch>) -> Vec<Arch> {
+/// In rising order, with each architecture once.
+pub(crate) fn merged(mut list: Vec<Arch>) -> Vec<Arch> {
     list.sort();
     list.dedup_by(|next, kept| {
         let same = next.id() == kept.id();

@@ -14,7 +14,7 @@ use crate::plan::{Job, Recipe};
 use crate::run::{Cache, Finished, Runner};
 use crate::toolkit::{mixing, search};
 use crate::{Toolkit, files};
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -64,7 +64,7 @@ pub fn embed(build: &Build, env: &Env, name: &str) -> Result<()> {
             .help("add features = [\"launchers\"] to cuda-build in [build-dependencies]"));
     }
     let paths: Vec<String> = sources.iter().map(|source| source.path.clone()).collect();
-    let mut names: BTreeMap<&String, String> = paths.iter().zip(embed::module_names(&paths)).collect();
+    let mut names: HashMap<&String, String> = paths.iter().zip(embed::module_names(&paths)).collect();
     let mut module = |source: &Source, archs: &[Arch], image: &Path, ptx: Option<&PathBuf>| Module {
         name: names.remove(&source.path).unwrap_or_default(),
         source: source.path.clone(),
@@ -143,7 +143,7 @@ fn build_sources<'a>(
     let planner = decision.planner(env);
     // Kernels in anonymous namespaces get global symbols, so two libraries must never share an id.
     let scope = if decision.options.image { String::new() } else { format!("{} {name}", package_identity(env)) };
-    let mut recipes: BTreeMap<(Language, Vec<Arch>), Arc<Recipe>> = BTreeMap::new();
+    let mut recipes: HashMap<(Language, Vec<Arch>), Arc<Recipe>> = HashMap::new();
     let (mut jobs, mut built) = (Vec::new(), Vec::new());
     for source in sources {
         let archs = match &source.limit {
@@ -194,8 +194,13 @@ fn build_sources<'a>(
 
 /// Runs jobs with the guard against mixed headers, and passes their warnings on.
 pub(crate) fn run(env: &Env, cache: &Cache, toolkit: &Toolkit, name: &str, jobs: &[Job]) -> Result<Vec<Finished>> {
-    let folders: std::collections::BTreeSet<&Path> = jobs.iter().flat_map(|job| job.recipe.own_search()).collect();
-    folders.into_iter().try_for_each(|dir| mixing::check_folder(toolkit, dir))?;
+    let mut checked: Vec<&Arc<Recipe>> = Vec::new();
+    for job in jobs {
+        if !checked.iter().any(|recipe| Arc::ptr_eq(recipe, &job.recipe)) {
+            job.recipe.own_search().try_for_each(|dir| mixing::check_folder(toolkit, dir))?;
+            checked.push(&job.recipe);
+        }
+    }
     let guard = |read: &[String]| mixing::check_headers(toolkit, read.iter().map(String::as_str));
     let finished = Runner { env, cache, name: Some(name), guard: &guard }.run(jobs)?;
     for job in &finished {
@@ -226,9 +231,10 @@ fn link_device_code(
         return Ok(None);
     }
     // An image has one place for each GPU: sm_90a, if any file needs it, takes that of sm_90.
-    let mut archs: Vec<Arch> = cuda().flat_map(|built| built.archs.clone()).collect();
-    archs.sort_by_key(|arch| (arch.number(), std::cmp::Reverse(*arch)));
+    let mut archs = arch::merged(cuda().flat_map(|built| built.archs.clone()).collect());
+    archs.reverse();
     archs.dedup_by_key(|arch| arch.number());
+    archs.reverse();
     let given: Vec<_> = cuda().map(|built| (files::name(&built.results[0]), built.results[0].clone())).collect();
     let inputs: Vec<_> = given.iter().map(|(name, _)| name.clone()).collect();
     let recipe = decision.planner(env).device_link(decision.host()?, &archs, &inputs)?;

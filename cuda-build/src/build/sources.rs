@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 const MOST_SOURCES: usize = 20_000;
 const LARGEST_SOURCE: u64 = 256 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Language {
     Cuda,
     C,

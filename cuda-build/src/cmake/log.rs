@@ -46,7 +46,7 @@ pub fn failure(dir: &Path, log: &str, log_file: &Path) -> Error {
         let inner = message
             .lines()
             .skip(1)
-            .filter(|line| line.contains("error") || line.contains("fatal"))
+            .filter(|line| ["error:", "#error", "fatal", "cannot find"].iter().any(|sign| line.contains(sign)))
             .map(str::trim)
             .take(4);
         if message.lines().count() > 12 {

@@ -13,6 +13,7 @@ mod project;
 
 pub(crate) mod toolchain;
 
+#[cfg(feature = "tool")]
 pub(crate) mod launcher;
 
 #[cfg(feature = "cmake")]

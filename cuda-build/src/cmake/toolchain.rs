@@ -48,7 +48,8 @@ pub fn text(env: &crate::env::Env, decision: &Decision, support_dir: &Path) -> R
     };
     let for_host = host.library_flags.iter().map(|flag| format!("-Xcompiler={flag}"));
     // pip's nvcc looks for its own libraries in a folder that does not exist.
-    let own_libraries = toolkit.lib_dirs().iter().take(1).map(|dir| format!("-L{}", files::text(dir)));
+    let own_libraries =
+        shell_words(toolkit.lib_dirs().iter().take(1).map(|dir| format!("-L{}", files::text(dir))).collect());
     let gencode = crate::plan::gencode(&decision.archs.list, false, false);
     let c_name = files::name(&host.path).replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc");
     let c_compiler = Some(host.path.with_file_name(c_name)).filter(|path| path.is_file());
@@ -86,7 +87,12 @@ pub fn text(env: &crate::env::Env, decision: &Decision, support_dir: &Path) -> R
     for (name, value) in cached.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
         text += &format!("set({name} {} CACHE STRING \"Chosen by cuda-build\")\n", quoted(value));
     }
-    text += &format!("set(CMAKE_CUDA_FLAGS_INIT {})\n", quoted(&shell_words(for_host.chain(own_libraries).collect())));
+    text += &format!(
+        "set(CMAKE_CUDA_FLAGS_INIT {})\n",
+        quoted(&format!("{} {own_libraries}", shell_words(for_host.collect())))
+    );
+    // nvcc's own variable, which also reaches CMake's first test of it, whatever the flags are.
+    text += &format!("set(ENV{{LIBRARIES}} {})\n", quoted(&own_libraries));
     text += &format!("set(CMAKE_CXX_FLAGS_INIT {})\n", quoted(&shell_words(host.library_flags.clone())));
     text += &format!(
         "list(APPEND CMAKE_LIBRARY_PATH {})\n",

@@ -181,9 +181,9 @@ pub(crate) fn driver_stub(env: &Env, located: &Located) -> Result<Vec<u8>> {
     let words = header
         .match_indices("cu")
         .filter_map(|(at, _)| header[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
-    let functions: BTreeSet<&str> = words.filter(is_function).chain(["cuProfilerStart", "cuProfilerStop"]).collect();
+    let functions = words.filter(is_function).chain(["cuProfilerStart", "cuProfilerStop"]);
     let names: BTreeSet<String> =
-        functions.iter().flat_map(|name| ["", "_ptds", "_ptsz"].map(|variant| format!("{name}{variant}"))).collect();
+        functions.flat_map(|name| ["", "_ptds", "_ptsz"].map(|variant| format!("{name}{variant}"))).collect();
     let labels: String =
         names.iter().map(|name| format!(".globl {name}\n.type {name}, %function\n{name}:\n")).collect();
 

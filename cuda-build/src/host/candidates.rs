@@ -64,10 +64,13 @@ pub fn all(env: &Env, toolkit: &Toolkit, options: &Options) -> Result<Vec<PathBu
     let prefix = if target.is_cross() { format!("{}-*", target.cpu()) } else { String::new() };
     let on_path =
         |pattern: &str| env.path_dirs().iter().flat_map(|dir| files::matching(dir, pattern)).collect::<Vec<_>>();
+    // The folders' order decides only between equal versions.
     let newest_first = |pattern: &str| {
-        let mut paths = on_path(pattern);
-        paths.sort_by_key(|path| std::cmp::Reverse(files::numbers(&files::name(path))));
-        paths
+        let paths = on_path(pattern);
+        let earliness = |path: &Path| paths.iter().rev().position(|known| known == path).unwrap_or(0) as u64;
+        files::highest_first(paths.clone(), &|path| {
+            vec![files::numbers(&files::name(path)).pop().unwrap_or(0), earliness(path)]
+        })
     };
     found.extend(on_path(&format!("{prefix}g++")));
     found.extend(newest_first(&format!("{prefix}g++-[0-9]*")));
@@ -83,7 +86,7 @@ pub fn all(env: &Env, toolkit: &Toolkit, options: &Options) -> Result<Vec<PathBu
     }
 
     // The same compiler has many names; the links to ccache are not the same compiler.
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = std::collections::HashSet::new();
     let identity = |path: &PathBuf| {
         Some(files::real(path))
             .filter(|real| !WRAPPERS.contains(&files::name(real).as_str()))

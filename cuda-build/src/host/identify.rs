@@ -110,10 +110,7 @@ fn gnu(env: &Env, host: Host) -> Result<Host> {
     let backend = answer.stderr.split_whitespace().find(|word| word.ends_with("/cc1plus")).map(PathBuf::from);
     let programs =
         [Some(&host.path), backend.as_ref()].into_iter().flatten().map(|path| Digest::of_tool(path).to_string());
-    // GCC lists its macros in the order of a hash table.
-    let mut macros: Vec<&str> = answer.stdout.lines().collect();
-    macros.sort_unstable();
-    let identity = Digest::of_list(programs.chain(system_includes.iter().cloned()).chain([macros.concat()]));
+    let identity = Digest::of_list(programs.chain(system_includes.iter().cloned()).chain([answer.stdout.clone()]));
     Ok(Host { family, version: (major, minor.unwrap_or(0)), system_includes, backend, identity, ..host })
 }
 

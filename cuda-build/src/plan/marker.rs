@@ -7,6 +7,8 @@ use crate::files;
 
 /// The job's folder.
 pub const DIR: &str = "\0dir\0";
+/// A folder for all the jobs of one attempt.
+pub const SHARED_DIR: &str = "\0shared\0";
 pub const SOURCE: &str = "\0source\0";
 pub const ABSOLUTE_SOURCE: &str = "\0absolute\0";
 /// A name that is the same in every checkout, and differs between the jobs of one program.
@@ -32,5 +34,10 @@ pub fn expand(arg: &str, job: &Job, dir: &str) -> String {
         return arg.to_owned();
     }
     let absolute = files::text(&files::absolute(job.source.as_ref()));
-    arg.replace(DIR, dir).replace(SOURCE, &job.source).replace(ABSOLUTE_SOURCE, &absolute).replace(ID, &job.id)
+    let shared = dir.rsplit_once('/').map_or(dir, |(parent, _)| parent);
+    arg.replace(DIR, dir)
+        .replace(SHARED_DIR, shared)
+        .replace(SOURCE, &job.source)
+        .replace(ABSOLUTE_SOURCE, &absolute)
+        .replace(ID, &job.id)
 }

@@ -11,8 +11,8 @@ use crate::error::Result;
 use crate::files;
 use crate::plan::{Job, marker};
 use crate::process::Supervisor;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -39,7 +39,8 @@ pub struct Progress<'a> {
 #[derive(Default)]
 struct State {
     outputs: HashMap<String, Arc<Fingerprint>>,
-    messages: BTreeMap<usize, String>,
+    /// By step.
+    messages: Vec<String>,
     read: BTreeSet<String>,
     times: HashMap<String, Duration>,
     own_bytes: usize,
@@ -59,6 +60,7 @@ pub fn build(runner: &Runner, work: &[(&Job, Digest)], report: &Report) -> Resul
         after.push((base..base + steps.len()).collect());
         let state = State {
             own_bytes: std::fs::metadata(&job.source).map_or(0, |file| file.len() as usize),
+            messages: vec![String::new(); steps.len()],
             ..State::default()
         };
         jobs.push(Progress {
@@ -69,7 +71,7 @@ pub fn build(runner: &Runner, work: &[(&Job, Digest)], report: &Report) -> Resul
             state: Mutex::new(state),
         });
     }
-    let started = inputs::stamp(&scratch.0).map(|(_, time)| time);
+    let started = next_tick(&scratch.0);
     let attempt = Attempt {
         runner,
         report,
@@ -86,6 +88,25 @@ pub fn build(runner: &Runner, work: &[(&Job, Digest)], report: &Report) -> Resul
         runner.env.cargo.watch("cuda-build-failed");
     }
     result.map(|()| attempt.jobs.iter().map(|job| job.state().finished.take()).collect())
+}
+
+/// A time of the file system's clock that is later than any file written so far.
+fn next_tick(dir: &Path) -> Option<SystemTime> {
+    let now = || {
+        std::fs::write(dir.join("clock"), "tick")
+            .ok()
+            .and_then(|()| inputs::stamp(dir.join("clock")))
+            .map(|(_, time)| time)
+    };
+    let before = now();
+    // Where it ticks in whole seconds, a file written just now costs its jobs a second try.
+    for _ in 0..20 {
+        if now() > before {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    now()
 }
 
 impl Progress<'_> {
@@ -158,7 +179,7 @@ impl Work for Attempt<'_> {
         state.outputs.extend(plan.writes.iter().cloned().zip(done.outputs));
         state.read.extend(done.read);
         if !plan.quiet {
-            state.messages.insert(index, done.messages);
+            state.messages[index] = done.messages;
         }
         Ok(())
     }
@@ -179,7 +200,7 @@ impl Attempt<'_> {
         if late && changed <= Some(SystemTime::now()) {
             return Ok(());
         }
-        let finished = Finished { messages: state.messages.values().map(String::as_str).collect(), inputs };
+        let finished = Finished { messages: state.messages.concat(), inputs };
         history::note_build(self.runner, job, &progress.last, &finished, &state.times, &self.files);
         if !late && !job.recipe.volatile && finished.inputs.iter().all(|half| !half.volatile) {
             self.runner.remember(job, progress.key, &finished)?;

@@ -161,41 +161,47 @@ impl Files {
 
     fn half(&self, recipe: &Recipe, source: &str, paths: &[String], others: &[String]) -> Inputs {
         let mut inputs = Inputs::default();
-        // The names by which the files may have been asked for, and the folders to try each in.
-        let mut wanted: BTreeSet<(&str, String)> = BTreeSet::new();
-        let mut probes = BTreeSet::new();
         let names_of = |path: &String| {
             recipe.search.iter().filter_map(|dir| name_in(dir, path)).map(String::from).collect::<Vec<_>>()
         };
-        let mut names: BTreeSet<String> = paths.iter().filter(|path| *path != source).flat_map(names_of).collect();
+        // The names by which the files may have been asked for, and the other places to try them in.
+        let (mut names, mut places, mut probes) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let mut try_in = |dir: &str, name: &str| {
+            places.insert(if name.starts_with('/') { name.to_owned() } else { format!("{dir}{name}") })
+        };
         for path in paths {
             let Some(file) = self.add(&mut inputs, path) else { continue };
-            let own = !recipe.is_system(path);
             let beside = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
-            inputs.volatile |= own && file.scan.clock;
-            probes.extend(file.scan.probed.iter().flat_map(|name| {
-                recipe.search.iter().map(String::as_str).chain([beside]).map(move |dir| format!("{dir}{name}"))
-            }));
-            names.extend(file.scan.probed.iter().cloned());
-            if own {
-                wanted.extend(file.scan.quoted.iter().chain(&file.scan.probed).map(|name| (beside, name.clone())));
+            names.extend(if path == source { Vec::new() } else { names_of(path) });
+            names.extend(file.scan.probed.clone());
+            for name in &file.scan.probed {
+                probes.extend(recipe.search.iter().map(|dir| format!("{dir}{name}")).collect::<Vec<_>>());
+                probes.insert(format!("{beside}{name}"));
             }
-            if own && file.scan.computed {
-                wanted.extend(paths.iter().chain(others).flat_map(names_of).map(|name| (beside, name)));
+            if recipe.is_system(path) {
+                continue;
+            }
+            inputs.volatile |= file.scan.clock;
+            let computed = paths.iter().chain(others).filter(|_| file.scan.computed).flat_map(names_of).collect();
+            for name in [&file.scan.quoted, &file.scan.probed, &computed].into_iter().flatten() {
+                try_in(beside, name);
             }
         }
-        wanted.extend(recipe.forced.iter().map(|name| ("", name.clone())));
-        // Most names are missing from most folders by their first part already.
-        let first_parts: BTreeSet<&str> = names.iter().filter_map(|name| name.split('/').next()).collect();
+        for name in &recipe.forced {
+            try_in("", name);
+        }
         for dir in &recipe.search {
-            let (found, missing): (BTreeSet<&str>, _) =
-                first_parts.iter().partition(|part| Path::new(&format!("{dir}{part}")).is_dir());
-            let deeper = names.iter().filter(|name| name.split('/').next().is_some_and(|part| found.contains(part)));
-            wanted
-                .extend(missing.into_iter().map(String::from).chain(deeper.cloned()).map(|name| (dir.as_str(), name)));
+            // Most names are missing from most folders by their first part already. Equal parts are in a row.
+            let mut last = ("", false);
+            for name in &names {
+                let part = name.split_once('/').map_or("", |(part, _)| part);
+                if part != last.0 {
+                    last = (part, !part.is_empty() && !Path::new(&format!("{dir}{part}")).exists());
+                }
+                try_in(dir, if last.1 { part } else { name });
+            }
         }
-        for (dir, name) in wanted.into_iter().filter(|(_, name)| !name.starts_with('/')) {
-            let path = format!("{dir}{name}");
+        for path in places {
             match stamp(&path) {
                 None if recipe.is_system(&path) && !path.starts_with("/usr/local/include/") => {
                     _ = inputs.absent_from_system.insert(path)

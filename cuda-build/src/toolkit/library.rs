@@ -132,9 +132,8 @@ impl Located {
                 .filter(|path| path.is_file())
                 .collect::<Vec<_>>()
         };
-        let mut found = self.lib_dirs.iter().map(in_dir).find(|found| !found.is_empty()).unwrap_or_default();
-        found.sort_by_key(|path| path.as_os_str().len());
-        found
+        let found = self.lib_dirs.iter().map(in_dir).find(|found| !found.is_empty()).unwrap_or_default();
+        files::highest_first(found, &|path| vec![u64::MAX - path.as_os_str().len() as u64])
     }
 
     /// Every shared library that a program using this one may load.

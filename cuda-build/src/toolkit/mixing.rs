@@ -3,7 +3,7 @@
 use super::Toolkit;
 use crate::error::{Error, Result};
 use crate::files;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// Headers that come with a toolkit, though a minimal one may lack them.
@@ -36,18 +36,18 @@ pub(crate) fn check_folder(toolkit: &Toolkit, dir: &Path) -> Result<()> {
 
 /// Refuses a compilation that read another toolkit's headers, wherever it found them.
 pub(crate) fn check_headers<'a>(toolkit: &Toolkit, headers: impl Iterator<Item = &'a str>) -> Result<()> {
-    let mut by_dir: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for (dir, name) in headers.filter_map(|path| path.rsplit_once('/')) {
-        by_dir.entry(dir).or_default().push(name);
-    }
     // Debian's toolkit shares /usr/include with the C library, so a name alone proves nothing.
-    let from_toolkit = |name: &&str| {
-        matches!(*name, "cuda.h" | "driver_types.h" | "library_types.h" | "vector_types.h")
+    let from_toolkit = |name: &str| {
+        matches!(name, "cuda.h" | "driver_types.h" | "library_types.h" | "vector_types.h")
             || OPTIONAL_HEADERS.iter().any(|start| name.starts_with(start))
     };
-    let suspects =
-        by_dir.into_iter().filter(|(_, names)| names.iter().any(from_toolkit)).map(|(dir, _)| Path::new(dir));
-    suspects.filter(|dir| files::real(dir) != toolkit.include_dir()).try_for_each(|dir| check_folder(toolkit, dir))
+    let mut suspects = BTreeSet::new();
+    for (dir, _) in headers.filter_map(|path| path.rsplit_once('/')).filter(|(_, name)| from_toolkit(name)) {
+        if suspects.insert(dir.to_owned()) && files::real(dir.as_ref()) != toolkit.include_dir() {
+            check_folder(toolkit, dir.as_ref())?;
+        }
+    }
+    Ok(())
 }
 
 fn mixed(toolkit: &Toolkit, dir: &Path, other: &str) -> Error {

@@ -172,7 +172,7 @@ pub fn survey(env: &Env) -> Vec<Result<Toolkit>> {
     found.extend(
         SOURCES.iter().flat_map(|(origin, programs)| programs(env).into_iter().map(|nvcc| (*origin, Ok(nvcc)))),
     );
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = std::collections::HashSet::new();
     let toolkits = found.into_iter().map(|(origin, nvcc)| inspect::inspect(env, &nvcc?, origin));
     toolkits.filter(|toolkit| toolkit.as_ref().map_or(true, |toolkit| seen.insert(toolkit.root.clone()))).collect()
 }

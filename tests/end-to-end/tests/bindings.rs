@@ -48,17 +48,24 @@ fn records(source: &str) -> BTreeMap<String, Vec<(String, String)>> {
     all.content.unwrap().1.iter().filter_map(record).collect()
 }
 
+/// bindgen names a record that is declared within another after that one.
+fn is_nested(records: &BTreeMap<String, Vec<(String, String)>>, name: &str) -> bool {
+    let holds_it = |at| records.get(&name[..at]).is_some_and(|fields| fields.iter().any(|(_, type_)| type_ == name));
+    records.contains_key(name) && name.match_indices('_').any(|(at, _)| holds_it(at))
+}
+
 /// The path of every field in Rust and in C, through the records that have no name in C.
 fn paths(records: &BTreeMap<String, Vec<(String, String)>>, record: &str) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for (name, type_) in records[record].iter().filter(|(name, _)| {
         !name.starts_with("_bitfield") && !name.starts_with("__bindgen_padding") && !name.starts_with("_bindgen")
     }) {
-        let is_keyword = ["type_", "match_", "self_", "ref_", "in_", "fn_", "priv_", "loop_"].contains(&name.as_str());
+        let is_keyword = ["type_", "match_", "self_", "ref_", "in_", "fn_", "priv_", "loop_", "async_", "mod_"]
+            .contains(&name.as_str());
         let in_c = if is_keyword { name.trim_end_matches('_') } else { name };
         let prefix = if name.starts_with("__bindgen_anon") { String::new() } else { format!("{in_c}.") };
         found.extend((!prefix.is_empty()).then(|| (name.clone(), in_c.to_owned())));
-        if type_.contains("__bindgen_ty_") && records.contains_key(type_) {
+        if is_nested(records, type_) {
             found.extend(
                 paths(records, type_).into_iter().map(|(rust, c)| (format!("{name}.{rust}"), format!("{prefix}{c}"))),
             );
@@ -74,7 +81,11 @@ fn layouts_equal_the_host_compilers(release: &str, features: &str) {
     let records = records(&std::fs::read_to_string(bindings).unwrap());
     let (mut rust, mut cxx) = (String::new(), String::new());
     for (name, _) in records.iter().filter(|(name, fields)| {
-        !name.contains("__") && !fields.is_empty() && fields[0].0 != "_unused" && fields[0].0 != "_address"
+        !name.contains("__")
+            && !is_nested(&records, name)
+            && !fields.is_empty()
+            && fields[0].0 != "_unused"
+            && fields[0].0 != "_address"
     }) {
         let paths = paths(&records, name);
         rust += &format!(
@@ -178,7 +189,8 @@ fn every_libclang_works_without_its_own_headers_and_a_second_profile_needs_none(
         // A copy finds no headers beside itself.
         let alone = project.path(&format!("alone-{version}"));
         std::fs::create_dir(&alone).unwrap();
-        std::fs::copy(format!("/usr/lib/llvm-{version}/lib/libclang.so.1"), alone.join("libclang.so")).unwrap();
+        std::fs::copy(format!("/usr/lib/llvm-{version}/lib/libclang-{version}.so.1"), alone.join("libclang.so"))
+            .unwrap();
         let header = format!(
             "#include <cuda_runtime_api.h>\n#include <stdbool.h>\n#include <value.h>\nenum {{ ANSWER = __clang_major__ * VALUE }};\ntypedef struct {{ cudaStream_t s; bool b; }} Pair; // {version}\n"
         );
@@ -192,6 +204,6 @@ fn every_libclang_works_without_its_own_headers_and_a_second_profile_needs_none(
         );
     }
     project.set("LIBCLANG_PATH", "/nowhere");
-    assert_eq!(project.steps_run("api.bindings", "--profile=test"), [""; 0]);
+    assert_eq!(project.steps_run("api.bindings", "--release"), [""; 0]);
     project.file("include/value.h", "#define VALUE 2\n").cargo("build").refused_with("missing_libclang");
 }

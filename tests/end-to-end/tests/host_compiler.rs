@@ -55,22 +55,19 @@ fn a_newer_libstdcxx_than_the_linkers_comes_along() {
 #[ignore = "needs .ci/setup"]
 fn clang_is_given_a_libstdcxx_that_nvcc_can_parse() {
     let mut project = printing("clang-library", "_GLIBCXX_RELEASE");
-    let clang = project.program(
-        "bin/clang++",
-        &format!(
-            "exec clang++-14 --gcc-toolchain={:?} --target=x86_64-conda-linux-gnu -Qunused-arguments \"$@\"",
-            tool("gcc-15")
-        ),
-    );
+    // A clang that takes GCC 15's library unless it is told otherwise.
+    let library = cuda_build::tool::files::matching(&tool("gcc-15"), "lib/gcc/*/*/include/c++").remove(0);
+    let folders =
+        [library.clone(), library.join("x86_64-conda-linux-gnu")].map(|dir| format!("-stdlib++-isystem {dir:?}"));
+    let clang =
+        project.program("bin/clang++", &format!("exec clang++-14 {} -Qunused-arguments \"$@\"", folders.join(" ")));
+    project.script(r#"Build::new().file("cuda/a.cu").include("include").std("c++20").compile("a");"#);
     project
         .toolkit("12.1")
-        .nvcc(&format!("-c -std=c++17 -Iinclude cuda/a.cu -ccbin {}", clang.display()))
+        .nvcc(&format!("-c -std=c++20 -Iinclude cuda/a.cu -ccbin {}", clang.display()))
         .failed()
         .says("c++/");
-    assert_eq!(
-        project.set("CUDAHOSTCXX", clang).set("CRATE_CC_NO_DEFAULTS", "1").set("CXXFLAGS", "-fPIC").output(),
-        "12"
-    );
+    assert_eq!(project.set("CUDAHOSTCXX", clang).output(), "12");
 }
 
 #[test]

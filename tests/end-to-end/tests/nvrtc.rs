@@ -47,6 +47,23 @@ fn a_header_named_by_a_macro_is_tracked() {
 }
 
 #[test]
+fn precompiled_headers_change_nothing() {
+    let project = project("nvrtc-precompiled");
+    project
+        .script(r#"Build::new().glob("cuda/*.cu").include("include").compiler(Compiler::Nvrtc).ptx(true).embed("k");"#);
+    let kernel = |size: u32| {
+        format!(
+            "#include \"value.h\"\n#include <cub/block/block_reduce.cuh>\n__global__ void k(int* x) {{\n\
+             __shared__ cub::BlockReduce<int, {size}>::TempStorage s; *x = cub::BlockReduce<int, {size}>(s).Sum(x[threadIdx.x]) + ADDED; }}\n"
+        )
+    };
+    let alone = project.file("include/value.h", "#define ADDED 1111\n").file("cuda/a.cu", &kernel(32)).output();
+    (1..9).for_each(|i| _ = project.file(&format!("cuda/larger{i}.cu"), &kernel(128 * i)));
+    assert_eq!(project.file("include/value.h", "#define ADDED 2222\n").output(), alone.replace("1111", "2222"));
+    assert!(!project.cargo("build").stderr.contains("warning: nvrtc-precompiled"));
+}
+
+#[test]
 fn a_host_header_gets_a_message() {
     project("nvrtc-host-header")
         .file("cuda/a.cu", "#include <vector>\n")

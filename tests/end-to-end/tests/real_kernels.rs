@@ -16,6 +16,19 @@ fn all_typed(project: &Project, workload: &Workload, setters: &str) -> usize {
     kernels
 }
 
+/// Private symbols have names like `_1234abcd_4_a_cu_1234abcd`, which nvcc derives from the absolute path.
+fn without_module_ids(image: &std::path::Path, stem: &str) -> Vec<u8> {
+    let (mut bytes, middle) = (std::fs::read(image).unwrap(), format!("_{}_{stem}_cu_", stem.len() + 3));
+    let places: Vec<_> = bytes
+        .windows(middle.len())
+        .enumerate()
+        .filter(|(_, found)| *found == middle.as_bytes())
+        .map(|(at, _)| at)
+        .collect();
+    places.into_iter().for_each(|at| bytes[at - 8..at + middle.len() + 8].fill(0));
+    bytes
+}
+
 fn equals_plain_nvcc(project: &Project, workload: &Workload) {
     let ours = project.built("");
     let compare = |file: &String| {
@@ -27,8 +40,8 @@ fn equals_plain_nvcc(project: &Project, workload: &Workload) {
             ))
             .ok();
         let stem = std::path::Path::new(file).file_stem().unwrap().display();
-        let plain = std::fs::read(project.path(&plain)).unwrap();
-        let same = |image: &std::path::PathBuf| std::fs::read(image).unwrap() == plain;
+        let plain = without_module_ids(&project.path(&plain), &stem.to_string());
+        let same = |image: &std::path::PathBuf| without_module_ids(image, &stem.to_string()) == plain;
         assert!(
             cuda_build::tool::files::matching(&ours, &format!("k-images/{stem}_cu-*.fatbin")).iter().any(same),
             "{file}"

@@ -40,6 +40,13 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
         "-default-device".into(),
         format!("--pre-include={}", headers::PRELUDE),
     ]);
+    let version = planner.toolkit.version();
+    if (version.major, version.minor) >= (12, 8) {
+        // Shared by the jobs of one attempt alone, so that they never outlive a change of a header.
+        args.extend(["-pch".into(), format!("--pch-dir={}", marker::SHARED_DIR)]);
+    }
+    // It would start the driver, for a cache of its own.
+    args.extend(((version.major, version.minor) >= (12, 9)).then(|| "--no-cache".into()));
     let mut ptxas_flags = Vec::new();
     let mut flags = options.flags.iter().filter(|flag| !IMPLIED.contains(&flag.as_str()));
     while let Some(flag) = flags.next() {
@@ -80,7 +87,16 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
             };
             write(output, &ptx)?;
             write(listed, &depfile::write("unit", read.iter().map(String::as_str)))?;
-            Ok(log)
+            // Neither is about the user's code: libcu++ spells some of the prelude's macros otherwise.
+            let is_ours = |message: &String| {
+                message.contains("precompiled header")
+                    || (message.contains("#47-D") && message.contains(headers::PRELUDE))
+            };
+            Ok(crate::emit::diagnostics::split(&log)
+                .into_iter()
+                .filter(|message| !is_ours(message))
+                .map(|message| message + "\n")
+                .collect())
         };
         Step {
             function: Some(Arc::new(function)),

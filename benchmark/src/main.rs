@@ -1,0 +1,43 @@
+//! Times builds beside the peers, and prints Markdown. It needs what `.ci/setup` installs.
+//!
+//! `cargo run -p benchmark -- [GROUP ...]`; with no group, all run.
+
+mod contender;
+mod interfaces;
+mod scenarios;
+mod timeline;
+
+const GROUPS: [(&str, fn()); 10] = [
+    ("crate", interfaces::the_crate_itself),
+    ("kernel", scenarios::one_kernel),
+    ("dfdx", scenarios::dfdx),
+    ("candle-ptx", scenarios::candle_ptx),
+    ("candle-lib", scenarios::candle_library),
+    ("architectures", scenarios::six_architectures),
+    ("many", scenarios::many_files),
+    ("settings", interfaces::settings),
+    ("bindings", interfaces::bindings),
+    ("commands", interfaces::commands),
+];
+
+fn main() {
+    let asked: Vec<String> = std::env::args().skip(1).collect();
+    let names = GROUPS.map(|(name, _)| name);
+    assert!(asked.iter().all(|name| names.contains(&name.as_str())), "the groups are {names:?}");
+    println!("CUDA {}, {} jobs", end_to_end::toolkit(contender::RELEASE).version(), contender::jobs());
+    GROUPS
+        .iter()
+        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|asked| asked == name))
+        .for_each(|(_, run)| run());
+}
+
+/// Starts a table.
+fn heading(title: &str, columns: &[&str]) {
+    println!("\n### {title}\n");
+    row(columns);
+    row(&vec!["---"; columns.len()]);
+}
+
+fn row(cells: &[impl AsRef<str>]) {
+    println!("| {} |", cells.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(" | "));
+}

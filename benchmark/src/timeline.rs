@@ -1,0 +1,105 @@
+//! What a build's own timeline says: its floor, and how it would go on more cores.
+
+use crate::contender::jobs;
+use cuda_build::tool::{Estimate, Queue, files};
+use end_to_end::Project;
+use serde_json::Value;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::time::Duration;
+
+/// Steps in the order in which they finished.
+pub struct Timeline {
+    events: Vec<Value>,
+    times: Vec<Duration>,
+    after: Vec<Vec<usize>>,
+}
+
+impl Timeline {
+    pub fn of(project: &Project) -> Timeline {
+        let file = files::matching(&project.dir, "target/debug/build/*/out/k.trace.json").remove(0);
+        let trace: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+        let events = trace["traceEvents"].as_array().unwrap().clone();
+        let find = |source: &Value, step: &Value| {
+            events
+                .iter()
+                .position(|event| event["args"]["source"] == *source && event["args"]["step"] == *step)
+                .unwrap()
+        };
+        let after = events
+            .iter()
+            .map(|event| {
+                event["args"]["after"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|step| find(&event["args"]["source"], step))
+                    .collect()
+            })
+            .collect();
+        Timeline {
+            times: events.iter().map(|event| Duration::from_micros(event["dur"].as_u64().unwrap())).collect(),
+            after,
+            events,
+        }
+    }
+
+    /// For each step, the time from its start to the end of all that waits for it.
+    fn chains(&self) -> Vec<Duration> {
+        let mut chains = self.times.clone();
+        for step in (0..chains.len()).rev() {
+            for &earlier in &self.after[step] {
+                chains[earlier] = chains[earlier].max(self.times[earlier] + chains[step]);
+            }
+        }
+        chains
+    }
+
+    pub fn describe(&self, megabytes: u64) -> String {
+        let floor = (self.times.iter().sum::<Duration>() / jobs() as u32).max(self.chains().into_iter().max().unwrap());
+        // One job for each file: its steps in a row, and the files in their given order.
+        let mut by_file: BTreeMap<&str, Duration> = BTreeMap::new();
+        self.events
+            .iter()
+            .zip(&self.times)
+            .for_each(|(event, time)| *by_file.entry(event["args"]["source"].as_str().unwrap()).or_default() += *time);
+        let whole: Vec<_> = by_file.into_values().collect();
+        let simulated = [16, 64].map(|cores| {
+            let ours = replay(&self.times, &self.after, &self.chains(), cores);
+            let per_file = replay(&whole, &vec![Vec::new(); whole.len()], &vec![Duration::ZERO; whole.len()], cores);
+            format!("{cores} cores {ours:.2} s, against {per_file:.2} s")
+        });
+        format!(
+            "Cold floor {:.2} s; the script's own memory {megabytes} MB. Simulated, against one job per file: {}.",
+            floor.as_secs_f64(),
+            simulated.join("; ")
+        )
+    }
+
+    pub fn compilers_run(&self) -> String {
+        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+        let ran = self
+            .events
+            .iter()
+            .filter(|event| event["args"]["cached"] == false)
+            .map(|event| event["args"]["step"].as_str().unwrap());
+        ran.filter(|step| step.starts_with("cicc") || step.starts_with("ptxas"))
+            .for_each(|step| *counts.entry(step).or_default() += 1);
+        counts.iter().map(|(step, count)| format!("{count} × {step}")).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// The seconds that the real queue would take on this many cores.
+fn replay(times: &[Duration], after: &[Vec<usize>], chains: &[Duration], cores: usize) -> f64 {
+    let estimate = |task: usize| Estimate { chain: chains[task], memory: 0 };
+    let mut queue = Queue::new(after, cores, estimate);
+    let (mut now, mut running) = (Duration::ZERO, BinaryHeap::new());
+    loop {
+        while let Some((task, _)) = queue.take(|_, _| running.len() < cores) {
+            running.push(Reverse((now + times[task], task)));
+        }
+        let Some(Reverse((end, task))) = running.pop() else { return now.as_secs_f64() };
+        now = end;
+        queue.complete(task, estimate);
+    }
+}
