@@ -128,9 +128,13 @@ impl Build {
 
     /// The architectures that this build will be for, in rising order.
     pub fn chosen_archs(&self) -> Result<Vec<Arch>> {
-        Env::reporting(|env| {
-            let toolkit = toolkit::search::find(env, self.requirement.as_deref())?;
-            Ok(Archs::choose(env, &toolkit, self.archs.as_deref())?.list)
+        Env::reporting(|env| match self.options.compiler {
+            // Only clang has architectures of its own, and choosing a compiler takes time.
+            Compiler::Clang => Ok(settings::Decision::new(env, self, true)?.archs.list),
+            _ => {
+                let toolkit = toolkit::search::find(env, self.requirement.as_deref())?;
+                Ok(Archs::choose(env, &toolkit, self.archs.as_deref())?.list)
+            }
         })
     }
 

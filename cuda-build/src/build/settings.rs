@@ -31,8 +31,7 @@ impl Decision {
     }
 
     pub(crate) fn new(env: &Env, build: &Build, image: bool) -> Result<Self> {
-        let (toolkit, libraries) = toolkit_and_libraries(env, build)?;
-        let archs = Archs::choose(env, &toolkit, build.archs.as_deref())?;
+        let (mut toolkit, libraries) = toolkit_and_libraries(env, build)?;
         let (mut options, ccbin) = options(env, build, &toolkit, &libraries)?;
         options.image = image;
         options.ptx &= image;
@@ -40,6 +39,10 @@ impl Decision {
             Compiler::Nvrtc => None,
             _ => Some(Host::choose(env, &toolkit, &options, ccbin)?),
         };
+        if let Some(clang) = host.as_ref().filter(|_| options.compiler == Compiler::Clang) {
+            toolkit = crate::plan::clang::narrowed(env, toolkit, clang)?;
+        }
+        let archs = Archs::choose(env, &toolkit, build.archs.as_deref())?;
         Ok(Decision { toolkit, host, archs, options, libraries })
     }
 

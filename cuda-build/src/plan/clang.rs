@@ -5,6 +5,7 @@
 
 use super::{Draft, Planner, Step, marker};
 use crate::arch::Arch;
+use crate::digest::Digest;
 use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -37,6 +38,37 @@ pub(crate) fn toolkit_args(env: &Env, toolkit: &Toolkit) -> Result<Vec<String>> 
         args.push(format!("-isystem{}", files::text(&Cache::open(env)?.folder(env, &stand_ins)?)));
     }
     Ok(args)
+}
+
+/// The toolkit as this clang can use it: without the architectures that clang makes no code for.
+pub(crate) fn narrowed(env: &Env, toolkit: Toolkit, clang: &Host) -> Result<Toolkit> {
+    let (cache, key) =
+        (Cache::open(env)?, Digest::of(format!("architectures {} {}", toolkit.identity, clang.identity)));
+    let known = match cache.get(key) {
+        Some(known) => known,
+        None => {
+            let empty = [
+                "-x",
+                "cuda",
+                "--cuda-device-only",
+                "-nocudainc",
+                "-nocudalib",
+                "-fno-crash-diagnostics",
+                "-S",
+                "-",
+                "-o",
+                "-",
+            ];
+            let ask = Command::new(&clang.path).args(toolkit_args(env, &toolkit)?).args(empty);
+            let builds = |id: &String| {
+                ask.clone().args([format!("--cuda-gpu-arch=sm_{id}")]).run().is_ok_and(|answer| answer.status.success())
+            };
+            let known: Vec<_> = toolkit.supported_archs().iter().map(Arch::id).filter(builds).collect();
+            cache.put(key, &known);
+            known
+        }
+    };
+    Ok(toolkit.limited_to(&known, &clang.to_string()))
 }
 
 pub(super) fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {

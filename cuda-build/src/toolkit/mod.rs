@@ -102,6 +102,13 @@ impl Toolkit {
         &self.archs
     }
 
+    /// With only the architectures that another compiler has too.
+    pub(crate) fn limited_to(mut self, ids: &[String], compiler: &str) -> Toolkit {
+        self.archs.retain(|arch| ids.contains(&arch.id()));
+        self.origin += &format!(", with {compiler}");
+        self
+    }
+
     pub(crate) fn include_dir(&self) -> &Path {
         &self.include_dirs[0]
     }
