@@ -15,6 +15,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 const PACKAGES: &str = "packages-";
+/// Marks packages that were ever in use. They stay until `uninstall`, as a build or a variable may name them.
+const FINISHED: &str = "finished";
 const LICENCE: &str = "NVIDIA's packages are under the NVIDIA CUDA Toolkit licence (https://docs.nvidia.com/cuda/eula/); using them accepts it";
 /// The first driver that runs CUDA 13.
 const DRIVER_FOR_13: u64 = 580;
@@ -118,7 +120,9 @@ pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<
 
     ui::status("Installing", &format!("CUDA {release} into {} through {}", dir.display(), client.kind));
     ui::status("Licence", LICENCE);
-    remove_packages(&dir, before.as_ref().map(|install| install.prefix.as_path()))?;
+    remove_packages(&dir, |folder| {
+        !folder.join(FINISHED).exists() && before.as_ref().is_none_or(|install| install.prefix != folder)
+    })?;
     fs::create_dir_all(&dir)?;
     let prefix = tempfile::Builder::new().prefix(PACKAGES).tempdir_in(&dir)?;
     let filled = fill(env, release, &client, &packages, prefix.path());
@@ -139,8 +143,8 @@ pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<
         host_compiler,
         components,
     };
-    install.write()?;
-    remove_packages(&dir, Some(&install.prefix))
+    fs::write(install.prefix.join(FINISHED), "")?;
+    Ok(install.write()?)
 }
 
 fn packages(env: &Env, release: Release, components: &BTreeSet<Component>) -> Result<(Client, Vec<String>)> {
@@ -207,9 +211,8 @@ fn fill(
 }
 
 /// Removes the folders that installs made, and nothing else that is in `dir`.
-fn remove_packages(dir: &Path, keep: Option<&Path>) -> Result<()> {
-    let unused =
-        files::matching(dir, &format!("{PACKAGES}??????")).into_iter().filter(|folder| Some(folder.as_path()) != keep);
+fn remove_packages(dir: &Path, is_unused: impl Fn(&Path) -> bool) -> Result<()> {
+    let unused = files::matching(dir, &format!("{PACKAGES}??????")).into_iter().filter(|folder| is_unused(folder));
     unused.into_iter().try_for_each(|folder| {
         fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))
     })
@@ -235,7 +238,7 @@ pub fn uninstall(env: &Env, version: &str) -> Result<()> {
         ),
         None => {}
     }
-    remove_packages(&dir, None)?;
+    remove_packages(&dir, |_| true)?;
     let _ = fs::remove_dir(&dir);
     ui::status("Removed", &format!("CUDA {release}"));
     Ok(())

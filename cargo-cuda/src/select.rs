@@ -80,7 +80,7 @@ pub fn provide(env: &Env, asked: Option<Release>, project: &Project) -> Result<S
         {
             install::provide_libclang(env, project.components.contains(&Component::Libclang))?;
         }
-        // A variable names this very folder, and adding components would replace it.
+        // A variable names this very folder, and components would go into a new one.
         Some(Ok(_)) if release.is_none() && is_explicit(env) => {
             install::provide_libclang(env, project.components.contains(&Component::Libclang))?
         }

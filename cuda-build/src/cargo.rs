@@ -39,15 +39,24 @@ impl Cargo {
         self.pending().absent.insert(files::text(path.as_ref()));
     }
 
+    /// Watches a file that may or may not be there.
+    pub fn watch_either_way(&self, path: &Path) {
+        if path.exists() { self.watch(path) } else { self.watch_absent(path) }
+    }
+
     /// Watches an installed program. Cargo only compares times, and a package manager or a moved
     /// link can bring in an older file; the folder's time shows that.
     pub fn watch_tool(&self, path: &Path) {
         self.watch(path);
-        let busy = |dir: &Path| dir == Path::new("/bin") || dir == Path::new("/usr/bin");
-        let named_bin = |dir: &&Path| dir.ends_with("bin") && !busy(dir);
-        path.parent().filter(named_bin).into_iter().for_each(|dir| self.watch(dir));
-        let links = path.ancestors().skip(1).filter(|dir| dir.is_symlink() && !busy(dir));
-        links.filter(|dir| dir.join("bin").is_dir()).for_each(|dir| self.watch(dir));
+        let Some(bin) = path
+            .parent()
+            .filter(|dir| dir.ends_with("bin") && *dir != Path::new("/bin") && *dir != Path::new("/usr/bin"))
+        else {
+            return;
+        };
+        // A link such as /usr/local/cuda, but not a home folder that holds the project too.
+        let holds_project = |dir: &Path| files::real(".".as_ref()).starts_with(files::real(dir));
+        self.watch(bin.parent().filter(|root| root.is_symlink() && !holds_project(root)).unwrap_or(bin));
     }
 
     /// Queues `cargo:{key}={value}`.

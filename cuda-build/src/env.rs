@@ -134,6 +134,10 @@ impl Env {
             .filter(|dir| !files::name(dir).starts_with(&ours))
             .for_each(|dir| drop(std::fs::remove_dir_all(dir)));
         let result = work(&env);
+        if result.as_ref().is_err_and(|error| !error.is_watched) {
+            // Cargo reruns a build script that watches a missing file every time.
+            env.cargo.watch("cuda-build-failed");
+        }
         env.cargo.flush(&env)?;
         result
     }

@@ -10,11 +10,13 @@ pub struct Error {
     summary: String,
     evidence: Vec<String>,
     help: Vec<String>,
+    /// Cargo is watching for all that could end this error.
+    pub(crate) is_watched: bool,
 }
 
 impl Error {
     pub(crate) fn new(summary: impl Into<String>) -> Self {
-        Error { summary: summary.into(), evidence: Vec::new(), help: Vec::new() }
+        Error { summary: summary.into(), evidence: Vec::new(), help: Vec::new(), is_watched: false }
     }
 
     /// Adds lines that show the cause.

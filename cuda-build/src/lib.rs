@@ -1,4 +1,39 @@
 //! Builds CUDA code from a cargo build script.
+//!
+//! It finds a toolkit, proves a host compiler that works with it, and compiles `.cu` files in
+//! parallel through a cache that all of a user's builds share. It needs no GPU and no network.
+//!
+//! ```no_run
+//! use cuda_build::Build;
+//!
+//! // A static library, linked into the crate with everything that it needs.
+//! Build::new().file("src/matrix_mul.cu").compile("matrix_mul");
+//!
+//! // Kernels for the driver API: `$OUT_DIR/kernels.rs` gets a module for each file.
+//! Build::new().glob("kernels/*.cu").embed("kernels");
+//! ```
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `launchers` | [`Build::launchers`]: typed cudarc launchers |
+//! | `cmake` | `CMake`: existing CMake projects |
+//! | `bindgen` | `Build::bindings`: Rust declarations for your own headers |
+//!
+//! | Variable | Meaning |
+//! | --- | --- |
+//! | `CUDACXX`, `NVCC` | The nvcc to use |
+//! | `CUDA_PATH`, `CUDA_HOME`, `CUDA_ROOT`, `CUDAToolkit_ROOT`, `CUDA_TOOLKIT_PATH` | The toolkit's root |
+//! | `CUDAHOSTCXX`, `NVCC_CCBIN` | The host compiler; `CXX` is only the first candidate |
+//! | `CUDAARCHS`, `CUDA_COMPUTE_CAP`, `TORCH_CUDA_ARCH_LIST` | The architectures |
+//! | `CUDAFLAGS`, `NVCC_PREPEND_FLAGS`, `NVCC_APPEND_FLAGS` | More flags for the CUDA compiler |
+//! | `CXXFLAGS` | More flags for the host compiler |
+//! | `CUDNN_PATH` | cuDNN's root |
+//! | `CUDA_BUILD_CACHE`, `CUDA_BUILD_CACHE_SIZE` | The cache's folder, or `off`; its cap |
+//! | `CUDA_BUILD_LAUNCHER` | A compiler launcher such as `sccache` |
+//! | `CUDA_BUILD_TRACE` | A folder for a timeline of each build |
+//! | `CUDA_BUILD_HOME` | Where `cargo cuda` keeps toolkits |
+//!
+//! An explicit setting that cannot work is an error, never a silent fall-back.
 #![warn(missing_docs)]
 #![cfg_attr(not(feature = "tool"), allow(dead_code, unused_imports, reason = "some items are only for `tool`"))]
 

@@ -149,6 +149,8 @@ fn absorb(options: &mut Options, flags: Vec<String>, origin: &str) -> Result<Opt
             "-std" | "--std" => options.std = value(),
             "-rdc" | "--relocatable-device-code" => options.rdc = value() == "true",
             "-dc" | "--device-c" | "-fgpu-rdc" => options.rdc = true,
+            // The scheduler already runs the architectures side by side, within the jobs that cargo allows.
+            "-t" | "--threads" => drop(value()),
             "-dlto" | "--dlink-time-opt" => options.lto = true,
             "-arch" | "--gpu-architecture" | "-gencode" | "--generate-code" | "-code" | "--gpu-code"
             | "--cuda-gpu-arch" | "--offload-arch" => {

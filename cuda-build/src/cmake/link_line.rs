@@ -19,6 +19,17 @@ pub fn link(env: &Env, decision: &Decision, build_dir: &Path, line: &[String]) -
         .map(|dir| build_dir.join(dir))
         .chain(decision.toolkit.lib_dirs().iter().cloned())
         .collect();
+    let mut is_whole = false;
+    let mut whole = Vec::new();
+    for word in line {
+        match word.strip_prefix("-Wl,") {
+            Some(options) if options.contains("-no-whole-archive") || options.contains("-pop-state") => {
+                is_whole = false
+            }
+            Some(options) => is_whole |= options.contains("-whole-archive"),
+            None => whole.extend(is_whole.then_some(word.as_str())),
+        }
+    }
     // A library named twice is linked where it is named last.
     let words =
         line.iter().enumerate().filter(|(at, word)| !line[at + 1..].contains(word)).map(|(_, word)| word.as_str());
@@ -44,6 +55,9 @@ pub fn link(env: &Env, decision: &Decision, build_dir: &Path, line: &[String]) -
             ("cuda", _) => linker.shared(&Located::find(env, &decision.toolkit, Library::Driver)?)?,
             // It comes first, and holds what the later archives need of the device link.
             ("cuda_build_link", Some(file)) => linker.whole_archive(&file)?,
+            (_, Some(file)) if whole.contains(&word) && file.extension() == Some("a".as_ref()) => {
+                linker.whole_archive(&file)?
+            }
             (name, Some(file)) if !SYSTEM_LIBRARIES.contains(&name) => linker.file(&file)?,
             (name, _) => env.cargo.directive("rustc-link-lib", name),
         }

@@ -137,7 +137,14 @@ impl CMake {
             .join("\n");
         files::replace(&header_names, names.as_bytes())?;
         files::replace(&stamp, state(&names).as_bytes())?;
-        let whole = Some(source_dir.clone()).filter(|dir| !files::real(&home).starts_with(dir));
+        // A project that holds the target folder is watched by its other parts.
+        let holds_target = |dir: &PathBuf| files::real(&home).starts_with(dir);
+        let is_part = |path: &PathBuf| path.is_dir() && !holds_target(path) && !files::name(path).starts_with('.');
+        let whole = if holds_target(&source_dir) {
+            files::list(&source_dir).into_iter().filter(is_part).collect()
+        } else {
+            vec![source_dir.clone()]
+        };
         reply
             .inputs
             .iter()
@@ -211,6 +218,14 @@ impl CMake {
             .map(|flag| format!("-Xcompiler={flag}"))
             .chain(decision.options.flags.iter().cloned())
             .collect();
+        let options = &decision.options;
+        flags.extend((options.std != crate::build::settings::DEFAULT_STD).then(|| format!("-std={}", options.std)));
+        flags.extend(
+            [(options.rdc, "-rdc=true"), (options.lto, "-dlto")]
+                .iter()
+                .filter(|(given, _)| *given)
+                .map(|(_, flag)| flag.to_string()),
+        );
         flags.iter_mut().for_each(|flag| *flag = shlex::try_quote(flag).map_or(String::new(), String::from));
         config
             .env("CUDAFLAGS", flags.join(" "))

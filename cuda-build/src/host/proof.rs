@@ -89,6 +89,9 @@ fn attempt(env: &Env, toolkit: &Toolkit, options: &Options, host: &Host) -> Resu
             Some(line) if options.compiler == Compiler::Nvcc => {
                 mismatch(&format!("its ptxas is older than its cicc: {}", line.rsplit(": ").next().unwrap_or(line)))
             }
+            _ if text.contains("Command-line error: invalid option") => {
+                mismatch("its cicc or cudafe++ does not know an option that its nvcc passes")
+            }
             // Neither says anything about the compiler.
             _ if text.contains(crate::error::DISK_FULL) || text.contains("was killed while") => Err(error),
             _ => Ok(Err(first_complaint(&text))),

@@ -140,12 +140,18 @@ impl<'a> Reader<'a> {
         let parameter = |(index, (entry, slot)): (usize, (&Entry, &Slot))| {
             let type_ =
                 self.stored(entry.type_, *slot).map_err(|reason| format!("parameter {}: {reason}", index + 1))?;
+            // The only source of `alignas`. A variable's alignment may be its own, and not its type's.
+            if let Type::Defined(index) = type_
+                && let Some(definition) = &mut self.definitions[index]
+            {
+                definition.raise_alignment(slot.align);
+            }
             Ok(Parameter { name: entry.name.clone(), type_, spelling: self.spelling(entry.type_) })
         };
         entries.into_iter().zip(slots).enumerate().map(parameter).collect()
     }
 
-    /// A type that the PTX also gives a size for. That is a check, and the only source of `alignas`.
+    /// A type, checked against the size that the PTX gives it.
     fn stored(&mut self, id: Option<Id>, slot: Slot) -> Result<Type, String> {
         let type_ = self.type_(id, "")?;
         let size = layout::slot_of(&type_, self.definitions).map(|slot| slot.size);
@@ -156,11 +162,6 @@ impl<'a> Reader<'a> {
                 slot.size,
                 size.unwrap_or(0)
             ));
-        }
-        if let Type::Defined(index) = type_
-            && let Some(definition) = &mut self.definitions[index]
-        {
-            definition.raise_alignment(slot.align);
         }
         Ok(type_)
     }

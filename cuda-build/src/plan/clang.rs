@@ -99,14 +99,14 @@ pub(super) fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Dr
     let gpu = |arch: &Arch| format!("--cuda-gpu-arch=sm_{}", arch.id());
     for arch in archs {
         let device = vec!["--cuda-device-only".to_owned(), "-S".to_owned(), gpu(arch)];
-        let ptx = format!("compute_{}.ptx", arch.id());
+        let ptx = marker::ptx(arch);
         draft.steps.push(compile(
             format!("clang sm_{}", arch.id()),
             device.iter().cloned().chain(planner.plugin_flags(PassTarget::Device)).collect(),
             &ptx,
         ));
         if options.launchers {
-            let debug = format!("debug.{ptx}");
+            let debug = marker::debug_ptx(arch);
             let args = device.into_iter().chain(["-O0", "-g", "-fstandalone-debug"].map(String::from)).collect();
             draft.steps.push(Step { quiet: true, ..compile(format!("signatures sm_{}", arch.id()), args, &debug) });
             draft.debug_ptx.push(debug);

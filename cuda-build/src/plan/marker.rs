@@ -3,6 +3,7 @@
 //! They hold NUL, which no real argument can, so a user's text is never taken for one.
 
 use super::Job;
+use crate::arch::Arch;
 use crate::files;
 
 /// The job's folder.
@@ -18,6 +19,18 @@ pub const ID: &str = "\0id\0";
 pub const ID_FILE: &str = "unit.module_id";
 pub const OBJECT: &str = "unit.o";
 pub const IMAGE: &str = "unit.fatbin";
+
+pub fn ptx(arch: &Arch) -> String {
+    format!("compute_{}.ptx", arch.id())
+}
+
+pub fn debug_ptx(arch: &Arch) -> String {
+    format!("debug.{}", ptx(arch))
+}
+
+pub fn cubin(arch: &Arch) -> String {
+    format!("sm_{}.cubin", arch.id())
+}
 
 /// A file in the job's folder.
 pub fn file(name: &str) -> String {

@@ -146,37 +146,41 @@ impl Planner<'_> {
 
     /// Turns each architecture's PTX into machine code, and packs both into a fatbin.
     fn assemble(&self, draft: &mut Draft, archs: &[Arch], ptxas_flags: &[String]) -> Result<()> {
+        for arch in archs.iter().filter(|arch| arch.has_machine_code()) {
+            let (ptx, cubin) = (marker::ptx(arch), marker::cubin(arch));
+            let ptxas =
+                Command::new(self.toolkit.tool("ptxas")?).args([format!("-arch=sm_{}", arch.id()), "-m64".into()]);
+            let ptxas = ptxas.args(self.options.rdc.then_some("--compile-only")).args(ptxas_flags).args([
+                marker::file(&ptx),
+                "-o".into(),
+                marker::file(&cubin),
+            ]);
+            draft.steps.push(Step::new(format!("ptxas sm_{}", arch.id()), ptxas, 0.15).reading([ptx]).writing([cubin]));
+        }
+        self.pack(draft, archs)
+    }
+
+    /// Packs each architecture's machine code and PTX into a fatbin.
+    fn pack(&self, draft: &mut Draft, archs: &[Arch]) -> Result<()> {
+        // By their bare names, since a comma in the path would end them.
         let mut pack = Command::new(self.toolkit.tool("fatbinary")?)
-            .args([format!("--create={}", marker::file(marker::IMAGE)), "-64".into()]);
-        let relocatable = |flags: &'static [&'static str]| if self.options.rdc { flags } else { &[] };
-        pack = pack.args(relocatable(&["--cmdline=--compile-only", "--device-c"]));
+            .in_dir(marker::DIR.as_ref())
+            .args([&format!("--create={}", marker::IMAGE), "-64"]);
+        if self.options.rdc {
+            pack = pack.args(["--cmdline=--compile-only", "--device-c"]);
+        }
         let mut packed = Vec::new();
-        for (arch, ptx) in archs.iter().zip(&draft.ptx) {
-            let cubin = format!("sm_{}.cubin", arch.id());
-            if arch.has_machine_code() {
-                let ptxas =
-                    Command::new(self.toolkit.tool("ptxas")?).args([format!("-arch=sm_{}", arch.id()), "-m64".into()]);
-                let ptxas = ptxas.args(relocatable(&["--compile-only"])).args(ptxas_flags).args([
-                    marker::file(ptx),
-                    "-o".into(),
-                    marker::file(&cubin),
-                ]);
-                draft
-                    .steps
-                    .push(Step::new(format!("ptxas sm_{}", arch.id()), ptxas, 0.15).reading([ptx]).writing([&cubin]));
-            }
-            for (kind, file, _) in [("elf", &cubin, arch.has_machine_code()), ("ptx", ptx, arch.has_ptx())]
-                .into_iter()
-                .filter(|image| image.2)
+        for arch in archs {
+            for (kind, file, wanted) in
+                [("elf", marker::cubin(arch), arch.has_machine_code()), ("ptx", marker::ptx(arch), arch.has_ptx())]
             {
-                // By its bare name, since a comma in the path would end it.
-                pack = pack.args([format!("--image3=kind={kind},sm={},file={file}", arch.id())]);
-                packed.push(file.clone());
+                if wanted {
+                    pack = pack.args([format!("--image3=kind={kind},sm={},file={file}", arch.id())]);
+                    packed.push(file);
+                }
             }
         }
-        draft.steps.push(
-            Step::new("fatbinary", pack.in_dir(marker::DIR.as_ref()), 0.01).reading(packed).writing([marker::IMAGE]),
-        );
+        draft.steps.push(Step::new("fatbinary", pack, 0.01).reading(packed).writing([marker::IMAGE]));
         Ok(())
     }
 
@@ -208,7 +212,7 @@ impl Planner<'_> {
         let from_variables =
             COMPILER_VARIABLES[..3].iter().filter_map(|name| self.env.peek(name)).flat_map(std::env::split_paths);
         recipe.set_search(from_variables.map(|dir| files::text(&dir)), system);
-        recipe.keeps_lines = flags().any(|flag| records_lines(flag));
+        recipe.keeps_lines = records_lines(&recipe.steps);
         recipe.volatile = flags().chain(&options.defines).any(|flag| crate::run::scan::uses_clock(flag));
         // Debug information holds absolute paths, so other checkouts cannot share it.
         let folder = if recipe.keeps_lines { files::text(&files::absolute(Path::new("."))) } else { String::new() };
@@ -233,9 +237,10 @@ impl Planner<'_> {
     }
 }
 
-/// Whether a flag puts source positions into the output.
-fn records_lines(flag: &str) -> bool {
-    flag.split([',', '=', ' ']).any(|word| {
+/// Whether the results will hold source positions. The commands tell, wherever their flags came from.
+fn records_lines(steps: &[Step]) -> bool {
+    let args = steps.iter().filter(|step| !step.quiet).flat_map(|step| &step.command.args);
+    args.flat_map(|arg| arg.split([',', '=', ' '])).any(|word| {
         let debug = word.starts_with("-g") && !word.starts_with("-gen") && word != "-g0";
         let others = [
             "-G",

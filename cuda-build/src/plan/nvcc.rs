@@ -21,11 +21,17 @@ pub fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
             Error::new("nvcc cannot run an LLVM pass over device code").help("add `.compiler(Compiler::Clang)`")
         );
     }
-    // A launcher wants to see nvcc, and on Windows the listing is not shell text.
-    if planner.options.launcher.is_empty()
+    // Any other launcher wants to see nvcc, and on Windows the listing is not shell text.
+    let launcher = &planner.options.launcher;
+    let knows_steps = launcher.first().is_none_or(|program| files::name(program.as_ref()) == "sccache");
+    if knows_steps
         && !planner.env.target().is_msvc()
-        && let Some(draft) = split::draft(planner, host, archs)?
+        && let Some(mut draft) = split::draft(planner, host, archs)?
     {
+        // Debug information would record the job's folder.
+        if !launcher.is_empty() && !super::records_lines(&draft.steps) {
+            draft.steps.iter_mut().for_each(|step| share(step, launcher));
+        }
         return Ok(draft);
     }
     whole(planner, host, archs)
@@ -98,35 +104,61 @@ pub fn escaped(kind: Text, text: &str) -> Result<String> {
     }
 }
 
-fn launched(planner: &Planner) -> Command {
-    let nvcc = planner.toolkit.command(marker::DIR.as_ref());
-    let Some((launcher, args)) = planner.options.launcher.split_first() else { return nvcc };
-    // A launcher's server outlives the job's folder.
-    let env = nvcc.env.into_iter().filter(|(name, _)| name != "TMPDIR").collect();
-    Command { env, ..Command::new(launcher).args(args).args([files::text(&nvcc.program)]) }
+fn launched(mut command: Command, launcher: &[String]) -> Command {
+    if let Some((program, args)) = launcher.split_first() {
+        let compiler = std::mem::replace(&mut command.program, program.into());
+        command.args.splice(0..0, args.iter().cloned().chain([files::text(&compiler)]));
+        // A launcher's server outlives the job's folder.
+        command.env.retain(|(name, _)| name != "TMPDIR");
+    }
+    command
 }
 
-/// One call of nvcc for each result.
+/// Hands a costly step to sccache. Through nvcc, its key would hold the checkout's absolute path.
+fn share(step: &mut Step, launcher: &[String]) {
+    if ["cicc", "ptxas"].contains(&files::name(&step.command.program).as_str()) {
+        let mut command = split::within_job_dir(std::mem::take(&mut step.command));
+        command.args.iter_mut().for_each(|arg| *arg = arg.replace(marker::ABSOLUTE_SOURCE, marker::SOURCE));
+        step.command = launched(command, launcher);
+    }
+}
+
+/// Whole calls of nvcc.
 fn whole(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
     let options = planner.options;
     let common = common_args(planner, host, escaped)?;
     let call = |name: String, args: Vec<String>, output: &str| {
-        let command =
-            launched(planner).args(&common).args(args).args(["-x", "cu", marker::SOURCE, "-o", &marker::file(output)]);
+        let command = launched(planner.toolkit.command(marker::DIR.as_ref()), &options.launcher)
+            .args(&common)
+            .args(args)
+            .args(["-x", "cu", marker::SOURCE, "-o", &marker::file(output)]);
         Step { uses_shell: true, ..Step::new(name, command, 1.0).writing([output]).listing_sources() }
     };
-    let main_args = [mode(planner).to_owned()].into_iter().chain(gencode(archs, options.lto, false)).collect();
-    let mut draft = Draft { steps: vec![call("nvcc".into(), main_args, planner.product())], ..Draft::default() };
-    let with_ptx = if options.launchers { archs.len() } else { usize::from(options.ptx) };
-    for arch in archs.iter().take(with_ptx) {
-        for debug in [false, true].into_iter().take(1 + usize::from(options.launchers)) {
-            let output = format!("{}compute_{}.ptx", if debug { "debug." } else { "" }, arch.id());
-            let args = ["-ptx".to_owned(), format!("-arch=compute_{}", arch.id())]
-                .into_iter()
-                .chain(debug.then(|| "-G".to_owned()));
-            draft.steps.push(Step { quiet: true, ..call(format!("nvcc {output}"), args.collect(), &output) });
-            if debug { &mut draft.debug_ptx } else { &mut draft.ptx }.push(output);
+    // sccache loses a file of its own when one call makes a fatbin for several architectures.
+    let by_architecture = options.image && !options.lto && !options.launcher.is_empty();
+    let mut draft = Draft::default();
+    for (position, arch) in archs.iter().enumerate() {
+        let mut make = |mode: &str, extra: &[&str], output: String, quiet: bool| {
+            let gpu = format!("-arch={}_{}", if mode == "-cubin" { "sm" } else { "compute" }, arch.id());
+            let args = [mode, &gpu].iter().chain(extra).map(|arg| arg.to_string()).collect();
+            draft.steps.push(Step { quiet, ..call(format!("nvcc {output}"), args, &output) });
+            output
+        };
+        if by_architecture && arch.has_machine_code() {
+            make("-cubin", &[], marker::cubin(arch), false);
         }
+        if options.launchers || (options.ptx && position == 0) || (by_architecture && arch.has_ptx()) {
+            draft.ptx.push(make("-ptx", &[], marker::ptx(arch), false));
+        }
+        if options.launchers {
+            draft.debug_ptx.push(make("-ptx", &["-G"], marker::debug_ptx(arch), true));
+        }
+    }
+    if by_architecture {
+        planner.pack(&mut draft, archs)?;
+    } else {
+        let args = [mode(planner).to_owned()].into_iter().chain(gencode(archs, options.lto, false)).collect();
+        draft.steps.push(call("nvcc".into(), args, planner.product()));
     }
     Ok(draft)
 }

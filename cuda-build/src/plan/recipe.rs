@@ -168,12 +168,12 @@ impl Recipe {
 }
 
 /// The values of options written `-Ivalue`, `-I value` or `-I=value`.
-fn values<'a>(mut args: impl Iterator<Item = &'a str>, options: &[&str]) -> Vec<String> {
+pub(super) fn values<'a>(mut args: impl Iterator<Item = &'a str>, options: &[&str]) -> Vec<String> {
     let mut found = Vec::new();
     while let Some(arg) = args.next() {
         match options.iter().find_map(|option| arg.strip_prefix(option)) {
             Some("") => found.extend(args.next().map(String::from)),
-            Some(value) => found.push(value.trim_start_matches('=').to_owned()),
+            Some(value) => found.push(value.trim_start_matches(['=', ' ']).to_owned()),
             None => {}
         }
     }

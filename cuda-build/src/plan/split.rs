@@ -47,6 +47,12 @@ pub fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Option<Dr
     Ok(whole.then_some(draft))
 }
 
+/// The command as run in the job's folder, with its files by their bare names.
+pub fn within_job_dir(mut command: Command) -> Command {
+    command.args.iter_mut().for_each(|arg| *arg = arg.replace(&marker::file(""), ""));
+    command.in_dir(marker::DIR.as_ref())
+}
+
 fn ptx_files(steps: &[Step], archs: &[Arch]) -> Vec<String> {
     let of_arch = |arch: &Arch| steps.iter().find(|step| step.name == format!("cicc compute_{}", arch.id()));
     archs.iter().filter_map(|arch| of_arch(arch)?.writes.iter().find(|name| name.ends_with(".ptx")).cloned()).collect()
@@ -54,7 +60,7 @@ fn ptx_files(steps: &[Step], archs: &[Arch]) -> Vec<String> {
 
 /// The debug build's front end, run on the normal build's preprocessed source.
 fn signature_step(normal: &Step, debug: Step, arch: &Arch) -> Step {
-    let output = format!("debug.compute_{}.ptx", arch.id());
+    let output = marker::debug_ptx(arch);
     let input = normal.reads.iter().find(|name| name.ends_with(".ii"));
     let mut command = debug.command;
     for arg in &mut command.args {
@@ -72,6 +78,8 @@ fn signature_step(normal: &Step, debug: Step, arch: &Arch) -> Step {
 }
 
 fn list(planner: &Planner, host: &Host, extra: Vec<String>) -> Result<Option<Vec<Step>>> {
+    // What nvcc says of our own -G is nothing to the user.
+    let is_internal = extra.iter().any(|arg| arg == "-G");
     let mut stand_ins: Vec<(String, String)> = Vec::new();
     let args = nvcc::common_args(planner, host, |kind, text| {
         // nvcc tries the host flags on the host compiler, so it sees those that it can take.
@@ -97,7 +105,9 @@ fn list(planner: &Planner, host: &Host, extra: Vec<String>) -> Result<Option<Vec
         return Err(diagnostics::failure("nvcc refuses the flags", &listing.messages)
             .help("check `flag`, `host_flag`, CUDAFLAGS, CXXFLAGS and NVCC_APPEND_FLAGS"));
     }
-    planner.env.cargo.warn_once(&listing.messages);
+    if !is_internal {
+        planner.env.cargo.warn_once(&listing.messages);
+    }
     let restore = |word: &str| {
         let word = word.replace(SOURCE, marker::SOURCE).replace(DIR, marker::DIR);
         match stand_ins.iter().find(|(name, _)| word.ends_with(name.as_str())) {
@@ -154,9 +164,7 @@ fn steps(listing: &Listing, host: &Host, restore: impl Fn(&str) -> String) -> Op
             "fatbinary" => {
                 included.extend(writes.iter().filter(|name| name.ends_with(".c")).map(|name| name.to_string()));
                 // By their bare names, since a comma in the path would end them.
-                let mut step = plain("fatbinary".into(), 0.01);
-                step.command.args.iter_mut().for_each(|arg| *arg = arg.replace(&marker::file(""), ""));
-                Step { command: step.command.in_dir(marker::DIR.as_ref()), ..step }
+                Step { command: within_job_dir(command.clone()), ..plain("fatbinary".into(), 0.01) }
             }
             _ if is_host && has("-E") && has(marker::SOURCE) => {
                 let side = writes[0].strip_prefix("unit.")?.strip_suffix(".ii")?;

@@ -81,13 +81,8 @@ pub fn build(runner: &Runner, work: &[(&Job, Digest)], report: &Report) -> Resul
         tasks,
         started,
     };
-    let result = scheduler::run(&after, &Limits::of(runner.env), &attempt);
-    if result.is_err() {
-        // The caller may go on without the results, and a header that is missing is in no list.
-        // Cargo reruns a build script that watches a missing file every time.
-        runner.env.cargo.watch("cuda-build-failed");
-    }
-    result.map(|()| attempt.jobs.iter().map(|job| job.state().finished.take()).collect())
+    scheduler::run(&after, &Limits::of(runner.env), &attempt)?;
+    Ok(attempt.jobs.iter().map(|job| job.state().finished.take()).collect())
 }
 
 /// A time of the file system's clock that is later than any file written so far.

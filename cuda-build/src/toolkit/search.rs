@@ -39,14 +39,25 @@ type Source = (&'static str, fn(&Env) -> Vec<PathBuf>);
 const SOURCES: [Source; 6] = [
     ("PATH", |env| {
         env.cargo.watch_variable("PATH");
-        env.path_dirs().iter().filter_map(|dir| env.which(dir.join("nvcc"))).collect()
+        let dirs = env.path_dirs();
+        dirs.iter().take_while(|dir| !nvcc_in(dir).exists()).for_each(|dir| env.cargo.watch_absent(nvcc_in(dir)));
+        dirs.iter().filter_map(|dir| env.which(nvcc_in(dir))).collect()
     }),
     ("CONDA_PREFIX", |env| env.get("CONDA_PREFIX").map(|root| below(root.as_ref())).unwrap_or_default()),
     ("the Python environment", python_environment),
-    ("cargo cuda", |env| store::installed(env).into_iter().flatten().map(|install| install.nvcc).collect()),
+    ("cargo cuda", |env| {
+        store::toolkits_dir(env)
+            .into_iter()
+            .for_each(|dir| env.cargo.watch_either_way(&dir.with_file_name(store::LAST_INSTALL)));
+        store::installed(env).into_iter().flatten().map(|install| install.nvcc).collect()
+    }),
     ("a standard folder", standard_roots),
     ("pkg-config", pkg_config_roots),
 ];
+
+fn nvcc_in(dir: &Path) -> PathBuf {
+    dir.join(format!("nvcc{}", std::env::consts::EXE_SUFFIX))
+}
 
 fn below(root: &Path) -> Vec<PathBuf> {
     let nvcc = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
@@ -76,6 +87,9 @@ fn standard_roots(env: &Env) -> Vec<PathBuf> {
     let roots = match env.peek("ProgramFiles") {
         Some(programs) => files::matching(programs.as_ref(), "NVIDIA GPU Computing Toolkit/CUDA/v*"),
         None => {
+            ["/usr/local/cuda/bin/nvcc", "/opt/cuda/bin/nvcc"]
+                .iter()
+                .for_each(|nvcc| env.cargo.watch_either_way(nvcc.as_ref()));
             let hpc_sdk = env.get("NVHPC_ROOT").map(PathBuf::from);
             hpc_sdk
                 .into_iter()
@@ -161,9 +175,10 @@ pub fn find(env: &Env, requirement: Option<&str>) -> Result<Toolkit> {
         "no CUDA toolkit was found".to_owned()
     };
     let unreadable = store::installed(env).into_iter().filter_map(Result::err).map(|error| error.summary().to_owned());
-    Err(unreadable
-        .fold(Error::new(summary).evidence(table(&tried)), Error::evidence)
-        .help("set CUDA_PATH to a toolkit's root, or install one with `cargo cuda install`"))
+    let mut error = unreadable.fold(Error::new(summary).evidence(table(&tried)), Error::evidence);
+    // A crate that does without CUDA is not rebuilt again and again for it.
+    error.is_watched = true;
+    Err(error.help("set CUDA_PATH to a toolkit's root, or install one with `cargo cuda install`"))
 }
 
 /// Every nvcc that can be found, in order of preference, with where it was found and what it is.

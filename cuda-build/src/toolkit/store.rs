@@ -10,6 +10,8 @@ use crate::json::{self, Json};
 use std::path::{Path, PathBuf};
 
 const RECORD: &str = "install.json";
+/// Beside the toolkits: a file that every install rewrites, for cargo to watch.
+pub const LAST_INSTALL: &str = "last-install";
 const FORMAT: f64 = 1.0;
 
 /// The record of one installed toolkit.
@@ -75,7 +77,8 @@ impl Install {
             format!("\"host_compiler\": {}", self.host_compiler.as_deref().map_or("null".into(), place)),
             format!("\"components\": [{}]", components.join(", ")),
         ];
-        files::replace(&self.record(), format!("{{\n  {}\n}}\n", members.join(",\n  ")).as_bytes())
+        files::replace(&self.record(), format!("{{\n  {}\n}}\n", members.join(",\n  ")).as_bytes())?;
+        files::replace(&self.dir.parent().unwrap_or(&self.dir).with_file_name(LAST_INSTALL), self.release().as_bytes())
     }
 
     /// The record's file.

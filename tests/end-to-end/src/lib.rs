@@ -7,7 +7,7 @@ mod project;
 mod run;
 pub mod workloads;
 
-pub use machine::{NEWEST, cargo_cuda, repository, tool, toolkit};
+pub use machine::{NEWEST, cargo_cuda, mirror, relocated, repository, tool, toolkit};
 pub use project::Project;
 pub use run::{Outcome, Run};
 

@@ -3,6 +3,7 @@
 use crate::Run;
 use cuda_build::Toolkit;
 use cuda_build::tool::{self, Env};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -60,4 +61,22 @@ pub fn cargo_cuda() -> &'static Path {
         };
         messages.lines().rev().find_map(executable).unwrap()
     })
+}
+
+/// Links everything in `from` into `to`, but for one name.
+pub fn mirror(from: &Path, to: &Path, except: &str) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap).filter(|entry| entry.file_name() != except) {
+        symlink(entry.path(), to.join(entry.file_name())).unwrap();
+    }
+}
+
+/// A toolkit in a new place, of links to a pip toolkit's files. nvcc goes by where it really is.
+pub fn relocated(real: &Toolkit, root: &Path, except: &str) {
+    mirror(real.root(), root, "bin");
+    mirror(&real.root().join("bin"), &root.join("bin"), "nvcc");
+    std::fs::hard_link(real.nvcc(), root.join("bin/nvcc"))
+        .or_else(|_| std::fs::copy(real.nvcc(), root.join("bin/nvcc")).map(drop))
+        .unwrap();
+    let _ = std::fs::remove_file(root.join(except));
 }

@@ -170,6 +170,12 @@ impl Project {
         fs::read(&found[0]).unwrap()
     }
 
+    /// Builds, and gives the compiled build script, to run by hand in surroundings that cargo would refuse.
+    pub fn build_script(&self) -> PathBuf {
+        let pattern = format!("{}-????????????????/build-script-build", self.name);
+        cuda_build::tool::files::matching(self.built("").ancestors().nth(2).unwrap(), &pattern).remove(0)
+    }
+
     /// Plain nvcc, of the project's toolkit.
     pub fn nvcc(&self, args: &str) -> Outcome {
         self.command(self.get("CUDA_PATH").join("bin/nvcc")).args(args.split(' ')).outcome()

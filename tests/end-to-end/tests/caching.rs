@@ -30,6 +30,23 @@ fn a_comment_stops_before_the_compilers() {
 }
 
 #[test]
+fn with_line_tables_a_comment_is_a_change() {
+    let mut project = Project::with_value("line-tables", 1);
+    project
+        .set("CUDAFLAGS", "--options-file flags -t 2")
+        .set("CUDAARCHS", "80;86")
+        .file("flags", "-lineinfo")
+        .built("");
+    let source = fs::read_to_string(project.path("cuda/a.cu")).unwrap();
+    assert!(
+        project
+            .file("cuda/a.cu", &format!("// Moved.\n{source}"))
+            .steps_run("a", "")
+            .contains(&"cicc compute_80".to_owned())
+    );
+}
+
+#[test]
 fn a_host_edit_skips_ptxas_and_a_new_architecture_leaves_the_others() {
     let mut project = Project::with_value("host-edit", 1);
     project.built("");

@@ -78,6 +78,21 @@ fn an_old_find_cuda_project_builds_a_shared_library() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
+fn whole_archives_and_the_standard_are_kept_in_a_project_at_the_root() {
+    let mut project = Project::new("cmake-whole-archive");
+    project.manifest("cmake", "").script(r#"CMake::new(".").target("top").build();"#);
+    project.file(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.24)\nproject(p CUDA)\nadd_library(plugins STATIC plugin.cu)\nadd_library(top STATIC top.cu)\n\
+         target_link_libraries(top PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,plugins>)\n",
+    );
+    project.file("plugin.cu", "extern int registered;\nstatic int once = registered = __cplusplus / 100;\n");
+    project.file("top.cu", "int registered;\nextern \"C\" int value() { return registered; }\n");
+    assert_eq!(project.set("CUDAFLAGS", "-std=c++20").output(), "2020");
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
 fn the_true_cause_comes_first() {
     let mut project = layered("cmake-failures");
     project.clone().set("CUDAFLAGS", "--no-such-flag").cargo("build").refused_with("cmake_bad_flag");

@@ -117,7 +117,9 @@ fn interrupted_and_simultaneous_installs_end_with_one_whole_toolkit() {
     assert_eq!(printed.iter().filter(|run| run.stderr.contains("NVIDIA CUDA Toolkit licence")).count(), 1);
     assert!(printed.iter().all(|run| run.stdout == "13\n"));
     assert_eq!(matching(&home, "toolkits/13.0/packages-*").len(), 1);
+    let first = matching(&home, "toolkits/13.0/packages-*/cuda").remove(0);
     project.cargo_cuda("install 13.0 --with CUPTI").ok();
+    assert_eq!(project.clone().set("CUDA_PATH", first).output(), "13");
     project.cargo_cuda("list").ok().says("installed +cupti");
     assert_eq!(project.output(), "13");
     project.cargo_cuda("uninstall 13.0").ok();

@@ -12,24 +12,6 @@ fn find(variables: &[(&str, &Path)], requirement: Option<&str>) -> Result<Toolki
     find_toolkit(&Env::from_vars([("PATH", "/usr/bin:/bin")].into_iter().chain(given)), requirement)
 }
 
-/// Links everything in `from` into `to`, but for one name.
-fn mirror(from: &Path, to: &Path, except: &str) {
-    std::fs::create_dir_all(to).unwrap();
-    for entry in from.read_dir().unwrap().map(Result::unwrap).filter(|entry| entry.file_name() != except) {
-        symlink(entry.path(), to.join(entry.file_name())).unwrap();
-    }
-}
-
-/// A toolkit in a new place, of links to a pip toolkit's files. nvcc goes by where it really is.
-fn relocated(real: &Toolkit, root: &Path, except: &str) {
-    mirror(real.root(), root, "bin");
-    mirror(&real.root().join("bin"), &root.join("bin"), "nvcc");
-    std::fs::hard_link(real.nvcc(), root.join("bin/nvcc"))
-        .or_else(|_| std::fs::copy(real.nvcc(), root.join("bin/nvcc")).map(drop))
-        .unwrap();
-    let _ = std::fs::remove_file(root.join(except));
-}
-
 #[test]
 fn every_variable_a_link_and_a_wrapper_lead_to_the_same_root() {
     let (project, real) = (Project::new("ways-to-a-toolkit"), toolkit(""));

@@ -19,8 +19,7 @@ struct Script {
 impl Script {
     fn new(name: &str) -> Script {
         let project = Project::with_value(name, 7);
-        let program =
-            matching(project.built("").ancestors().nth(2).unwrap(), &format!("{name}-*/build-script-build")).remove(0);
+        let program = project.build_script();
         let mut script = Script { project, program, reference: Vec::new() };
         script.reference = script.archive("reference");
         fs::remove_dir_all(script.project.get("CUDA_BUILD_CACHE")).unwrap();

@@ -31,11 +31,7 @@ fn an_odd_target_folder_and_no_temporary_folder_do_no_harm() {
     let mut project = Project::with_value("odd-target", 1);
     project.script(r#"Build::new().file("cuda/a.cu").include("include").rdc(true).compile("a");"#);
     // The build script is run by hand, since rustc and the linker need a temporary folder themselves.
-    let script = cuda_build::tool::files::matching(
-        project.built("").ancestors().nth(2).unwrap(),
-        "odd-target-*/build-script-build",
-    )
-    .remove(0);
+    let script = project.build_script();
     let out_dir = project.path("out, 'dir' $x");
     std::fs::create_dir(&out_dir).unwrap();
     project

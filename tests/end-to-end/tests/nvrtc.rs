@@ -64,6 +64,17 @@ fn precompiled_headers_change_nothing() {
 }
 
 #[test]
+fn headers_of_one_name_in_two_folders_stay_apart() {
+    let project = project("nvrtc-namesakes");
+    project.script(r#"Build::new().files(["x/b.cu", "y/a.cu", "z/c.cu"]).flag("-I").flag("include").compiler(Compiler::Nvrtc).ptx(true).embed("k");"#);
+    for (file, own) in [("x/b.cu", 1000), ("y/a.cu", 2000), ("z/c.cu", 3000)] {
+        project.file(file, "#include \"own.h\"\n#include <value.h>\n__global__ void k(int* x) { *x = OWN + VALUE; }\n");
+        project.file(&format!("{}/own.h", &file[..1]), &format!("#define OWN {own}\n"));
+    }
+    assert!(project.value(111).output().contains("2111") && project.value(222).output().contains("2222"));
+}
+
+#[test]
 fn a_host_header_gets_a_message() {
     project("nvrtc-host-header")
         .file("cuda/a.cu", "#include <vector>\n")

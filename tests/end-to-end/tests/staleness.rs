@@ -129,9 +129,23 @@ fn a_clock_that_is_wrong_hides_no_change() {
 fn a_failure_that_the_script_survives_is_tried_again() {
     let project = Project::new("optional-cuda");
     project.script(r#"println!("cargo:rustc-env=BUILT={}", Build::new().file("a.cu").try_compile("a").is_ok());"#);
-    project.file("a.cu", "#include \"later.h\"\n").file("src/main.rs", "fn main() { println!(env!(\"BUILT\")); }");
+    project.file("src/main.rs", "fn main() { println!(env!(\"BUILT\")); }");
     assert_eq!(project.output(), "false");
+    assert_eq!(project.file("a.cu", "#include \"later.h\"\n").output(), "false");
     assert_eq!(project.file("later.h", "").output(), "true");
+}
+
+#[test]
+fn a_crate_that_does_without_a_toolkit_rests_until_one_appears() {
+    let mut project = Project::new("toolkit-appears");
+    project
+        .script(r#"println!("cargo:rustc-env=FOUND={}", Toolkit::require("=99.0.1").is_ok());"#)
+        .file("src/main.rs", "fn main() { println!(env!(\"FOUND\")); }");
+    let bin = project.path("bin");
+    assert_eq!(project.unset("CUDA_PATH").first_on_path(bin).output(), "false");
+    assert!(project.is_fresh());
+    project.program("bin/nvcc", "");
+    assert!(!project.is_fresh());
 }
 
 /// `STALENESS_EDITS` sets the number of edits, and `STALENESS_SEED` the sequence.

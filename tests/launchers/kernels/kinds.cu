@@ -92,7 +92,8 @@ template __global__ void scaled<float, 2>(double*, float);
 template __global__ void scaled<unsigned int, 3>(double*, unsigned int);
 
 __constant__ float weights[3];
-__device__ Point last_point;
+// Its own alignment must not become that of every Point.
+__device__ __align__(16) Point last_point;
 
 __global__ void use_variables() { last_point = Point{weights[0], weights[2]}; }
 

@@ -18,6 +18,7 @@ fn structs_have_the_layout_of_cxx() {
     assert_eq!(std::mem::offset_of!(kinds::Shape, weight), 48);
     assert_eq!((size_of::<kinds::Packed>(), align_of::<kinds::Packed>()), (5, 1));
     assert_eq!((align_of::<kinds::float4>(), align_of::<kinds::int3>(), align_of::<kinds::double2>()), (16, 4, 16));
+    assert_eq!(align_of::<kinds::Point>(), 4);
     assert_eq!((kinds::Mode::Subtract.0, kinds::Sign::Negative.0), (200, -1));
 }
 

@@ -1,6 +1,7 @@
 //! NVRTC has no C library and lists no headers, so both are supplied here.
 
 use crate::files;
+use crate::plan::recipe::values;
 use crate::run::scan::Scan;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -37,15 +38,14 @@ pub struct Tracker(Mutex<HashMap<String, Arc<Vec<String>>>>);
 
 impl Tracker {
     pub fn reachable(&self, source: &str, options: &[String]) -> BTreeSet<String> {
-        let dirs: Vec<&str> = options
+        let given = |names| values(options.iter().map(String::as_str), names);
+        let (dirs, forced) = (given(&["-I", "--include-path"]), given(&["-include", "--pre-include"]));
+        let dirs: Vec<&str> = dirs.iter().map(String::as_str).collect();
+        let mut pending: Vec<String> = forced
             .iter()
-            .filter_map(|option| option.strip_prefix("-I").or(option.strip_prefix("--include-path=")))
+            .filter_map(|name| resolve(name, ["."].iter().chain(&dirs)))
+            .chain([source.to_owned()])
             .collect();
-        let forced = options
-            .iter()
-            .filter_map(|option| option.strip_prefix("--pre-include=").or(option.strip_prefix("-include=")));
-        let mut pending: Vec<String> =
-            forced.filter_map(|name| resolve(name, ["."].iter().chain(&dirs))).chain([source.to_owned()]).collect();
         let mut found = BTreeSet::new();
         while let Some(path) = pending.pop() {
             if found.insert(path.clone()) {

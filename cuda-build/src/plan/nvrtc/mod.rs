@@ -5,6 +5,7 @@ mod library;
 
 use super::{Draft, Planner, Step, marker};
 use crate::arch::Arch;
+use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::process::Command;
 use crate::run::{Cache, depfile};
@@ -41,10 +42,7 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
         format!("--pre-include={}", headers::PRELUDE),
     ]);
     let version = planner.toolkit.version();
-    if (version.major, version.minor) >= (12, 8) {
-        // Shared by the jobs of one attempt alone, so that they never outlive a change of a header.
-        args.extend(["-pch".into(), format!("--pch-dir={}", marker::SHARED_DIR)]);
-    }
+    let precompiles = (version.major, version.minor) >= (12, 8);
     // It would start the driver, for a cache of its own.
     args.extend(((version.major, version.minor) >= (12, 9)).then(|| "--no-cache".into()));
     let mut ptxas_flags = Vec::new();
@@ -74,14 +72,23 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
     let compile = |name: String, extra: &[String], output: &str| {
         let listed = format!("{output}.d");
         let command = Command::new("nvrtc")
-            .args([marker::SOURCE, &marker::file(output), &marker::file(&listed)])
+            .args([marker::SOURCE, &marker::file(output), &marker::file(&listed), marker::SHARED_DIR])
             .args(&args)
             .args(extra);
         let (compiler, tracker) = (compiler.clone(), tracker.clone());
         let function = move |args: &[String]| {
-            let [source, output, listed, options @ ..] = args else { return Err("too few arguments".to_owned()) };
+            let [source, output, listed, shared, options @ ..] = args else {
+                return Err("too few arguments".to_owned());
+            };
             let read = tracker.reachable(source, options);
-            let (ptx, log) = compiler.compile(source, options)?;
+            // Precompiled headers last for one attempt, so they never outlive a change of a header. They are
+            // matched by the text of the includes, which means other files in another source's folder.
+            let folder = format!("{shared}/pch-{}", Digest::of(source.rsplit_once('/').unwrap_or_default().0).short());
+            let mut options = options.to_vec();
+            if precompiles && files::create_dir(folder.as_ref()).is_ok() {
+                options.extend(["-pch".into(), format!("--pch-dir={folder}")]);
+            }
+            let (ptx, log) = compiler.compile(source, &options)?;
             let write = |path: &str, text: &str| {
                 files::write(path.as_ref(), text.as_bytes()).map_err(|error| error.to_string())
             };
@@ -107,10 +114,10 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
 
     let mut draft = Draft { tools: located.run_time_files(), ..Draft::default() };
     for arch in archs {
-        let (ptx, gpu) = (format!("compute_{}.ptx", arch.id()), format!("-arch=compute_{}", arch.id()));
+        let (ptx, gpu) = (marker::ptx(arch), format!("-arch=compute_{}", arch.id()));
         draft.steps.push(compile(format!("nvrtc compute_{}", arch.id()), std::slice::from_ref(&gpu), &ptx));
         if options.launchers {
-            let debug = format!("debug.{ptx}");
+            let debug = marker::debug_ptx(arch);
             draft.steps.push(Step {
                 quiet: true,
                 ..compile(format!("signatures compute_{}", arch.id()), &[gpu, "-G".into()], &debug)

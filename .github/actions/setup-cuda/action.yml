@@ -1,0 +1,31 @@
+name: Set up CUDA
+description: Installs cargo-cuda and a CUDA toolkit, and keeps both the toolkit and the build cache between runs
+inputs:
+  version:
+    description: The CUDA release, such as 12.9
+    required: true
+  components:
+    description: Optional components, such as cupti,cublas
+    default: ""
+runs:
+  using: composite
+  steps:
+    - uses: actions/cache@v4
+      with:
+        path: ~/.local/share/cuda-build
+        key: cuda-toolkit-${{ runner.os }}-${{ runner.arch }}-${{ inputs.version }}-${{ hashFiles('Cargo.toml') }}
+    - uses: actions/cache@v4
+      with:
+        path: ~/.cache/cuda-build
+        key: cuda-build-${{ runner.os }}-${{ runner.arch }}-${{ inputs.version }}-${{ github.job }}-${{ github.sha }}
+        restore-keys: cuda-build-${{ runner.os }}-${{ runner.arch }}-${{ inputs.version }}-
+    - shell: bash
+      env:
+        VERSION: ${{ inputs.version }}
+        COMPONENTS: ${{ inputs.components }}
+      run: |
+        cargo install --debug --locked --path "$GITHUB_ACTION_PATH/../../../cargo-cuda"
+        cargo-cuda install "$VERSION" ${COMPONENTS:+--with "$COMPONENTS"}
+        eval "$(cargo-cuda "+$VERSION" env)"
+        echo "CUDA_PATH=$CUDA_PATH" >>"$GITHUB_ENV"
+        echo "CUDA_BUILD_CACHE_SIZE=2G" >>"$GITHUB_ENV"

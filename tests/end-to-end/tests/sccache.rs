@@ -1,0 +1,60 @@
+//! A team shares results through sccache's remote storage.
+
+use end_to_end::*;
+use std::process::{Child, Command, Stdio};
+
+struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn a_second_checkout_with_empty_local_caches_is_served_by_redis() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let _redis = Server(
+        Command::new("redis-server")
+            .args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    assert!((0..100).any(|_| {
+        std::net::TcpStream::connect(("127.0.0.1", port))
+            .inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(50)))
+            .is_ok()
+    }));
+
+    let (sccache, sockets) = (tool("sccache/bin/sccache"), tempfile::tempdir().unwrap());
+    // Behind `env` it is a launcher like any other, and is given whole calls of nvcc.
+    let counts = [("one", ""), ("two", ""), ("three", "env ")].map(|(checkout, before)| {
+        let mut project = Project::at("team", repository().join("target/end-to-end/projects/team").join(checkout));
+        project
+            .script(r#"let mut b = Build::new(); b.file("a.cu").define("VALUE", "5"); b.compile("a"); b.embed("k");"#)
+            .file("a.cu", VALUE_SOURCE);
+        project.toolkit("13.0").unset("CUDAARCHS").set("CUDA_BUILD_LAUNCHER", format!("{before}{sccache:?}"));
+        project
+            .set("SCCACHE_REDIS_ENDPOINT", format!("redis://127.0.0.1:{port}"))
+            .set("SCCACHE_SERVER_UDS", sockets.path().join(checkout))
+            .set("SCCACHE_IDLE_TIMEOUT", "60");
+        assert_eq!(project.output(), "5");
+        let report: serde_json::Value = serde_json::from_str(
+            &project.command(&sccache).args(["--show-stats", "--stats-format=json"]).outcome().ok().stdout,
+        )
+        .unwrap();
+        project.command(&sccache).arg("--stop-server").outcome().ok();
+
+        ["cache_hits", "cache_misses"].map(|kind| {
+            report["stats"][kind]["counts"]
+                .as_object()
+                .unwrap()
+                .values()
+                .map(|count| count.as_u64().unwrap())
+                .sum::<u64>()
+        })
+    });
+    assert!(counts[0][1] >= 12 && counts[1][0] >= 12 && counts[1][1] == 0 && counts[2][0] > 0, "{counts:?}");
+}
