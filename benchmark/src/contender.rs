@@ -81,6 +81,8 @@ impl Contender {
             .toolkit(RELEASE)
             .set("CARGO_TARGET_DIR", target)
             .set("CUDAARCHS", if workload.library { "80" } else { "80-virtual" });
+        // As from a registry or git, where cargo does not compile a dependency incrementally.
+        project.set("CARGO_INCREMENTAL", "0");
         let root = project.get("CUDA_PATH");
         project.first_on_path(format!(
             "{}/bin:{}:{}",

@@ -23,6 +23,7 @@ fn depending_on(table: &str, dependency: &str) -> Project {
     let (target, root) = (project.path("target"), end_to_end::repository().display().to_string());
     project
         .toolkit(RELEASE)
+        .set("CARGO_INCREMENTAL", "0")
         .set("CARGO_TARGET_DIR", target)
         .file("src/main.rs", "fn main() {}")
         .file("build.rs", "fn main() {}");
@@ -36,7 +37,7 @@ fn depending_on(table: &str, dependency: &str) -> Project {
 
 pub fn the_crate_itself() {
     heading("Compiling the build dependency", &["Dependency", "Seconds"]);
-    // As from a registry or git, where cargo does not compile incrementally.
+
     let ours = |features: &str| format!("cuda-build = {{ path = \"$ROOT/cuda-build\", features = [{features}] }}");
     let cc = r#"cc = { version = "1", features = ["parallel"] }"#.to_owned();
     for (name, dependency) in [
@@ -45,7 +46,7 @@ pub fn the_crate_itself() {
         ("with `launchers`", ours("\"launchers\"")),
         ("with `cmake`", ours("\"cmake\"")),
     ] {
-        row(&[name, &clean_build(depending_on("build-dependencies", &dependency).set("CARGO_INCREMENTAL", "0"), 3)]);
+        row(&[name, &clean_build(&depending_on("build-dependencies", &dependency), 3)]);
     }
 }
 
