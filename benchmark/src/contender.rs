@@ -122,12 +122,12 @@ impl Contender {
                     format!("use cuda_build::*; {}", workload.script(setters)),
                 )
             }
-            // cc turns relocatable code on for several files, and the others do not.
+            // cc always makes relocatable code of several files; its device link is left out.
             Tool::Cc => (
                 r#"cc = { version = "1", features = ["parallel"] }"#.into(),
                 format!(
                     r#"println!("cargo:rerun-if-changed=src"); let mut b = cc::Build::new(); for a in {args:?} {{ b.flag(a); }}
-                    b.cuda(true).debug(false).opt_level(3).warnings(false).flag("-arch=sm_80").flag("-rdc=false").files({files:?}).compile_intermediates();"#
+                    b.cuda(true).debug(false).opt_level(3).warnings(false).flag("-arch=sm_80").files({files:?}).compile_intermediates();"#
                 ),
             ),
             Tool::BindgenCuda => (

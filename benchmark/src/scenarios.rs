@@ -81,14 +81,16 @@ pub fn candle_library() {
         row(&[
             tool.to_string(),
             cold.to_string(),
-            cell(!matches!(tool, Tool::Cc | Tool::CMake("")), &|| contender.clean().build().to_string()),
+            cell(!matches!(tool, Tool::Cc | Tool::Cudaforge | Tool::CMake("")), &|| {
+                contender.clean().build().to_string()
+            }),
             cell(is_incremental, &|| {
-                contender.edit("src/**/*.cuh", |text| format!("// A comment.\n{text}")).build().to_string()
+                contender.edit("src/**/*.cuh", |text| text + "\n// A comment.\n").build().to_string()
             }),
             cell(is_incremental, &|| {
                 contender.edit(heavy, |text| text + "\nint host_only() { return 1; }\n").build().to_string()
             }),
-            cell(tool != Tool::CMake("cargo-cuda"), &|| {
+            cell(!matches!(tool, Tool::CMake("sccache" | "ccache" | "cargo-cuda")), &|| {
                 contender
                     .edit("src/moe/moe_wmma.cu", |text| text + "\n__global__ void added(int* x) { *x = 1; }\n")
                     .build()

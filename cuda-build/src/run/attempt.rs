@@ -20,7 +20,7 @@ pub struct Attempt<'a> {
     pub runner: &'a Runner<'a>,
     pub report: &'a Report,
     pub supervisor: Supervisor,
-    pub files: Files,
+    files: Files,
     jobs: Vec<Progress<'a>>,
     /// A job and one of its steps; one past its last step collects its results.
     tasks: Vec<(usize, usize)>,

@@ -8,8 +8,6 @@ pub struct Fingerprint {
     pub exact: Digest,
     /// Stays the same when the user's code only moves to other lines or folders.
     pub loose: Digest,
-    /// The user's files that the text came from.
-    pub own_files: Vec<String>,
     /// How much of it is the user's code: a guess at the work it will be.
     pub own_bytes: usize,
     pub bytes: usize,
@@ -43,9 +41,6 @@ impl Fingerprint {
             let Some(Some(file)) = marker(&text[at..]).filter(|file| *file != Some(current)) else { continue };
             current = file;
             let now_own = !system.iter().any(|dir| file.starts_with(dir.as_str()));
-            if now_own && !print.own_files.iter().any(|known| known == file) {
-                print.own_files.push(file.to_owned());
-            }
             if now_own != own {
                 take(&text[start..at], own, &mut code);
                 (own, start) = (now_own, at);
@@ -59,7 +54,11 @@ impl Fingerprint {
         // Blank lines count inside a raw string, and these built-ins turn positions into values.
         let positions =
             |rest: &str| ["LINE", "COLUMN", "FILE", "source_location"].iter().any(|name| rest.starts_with(name));
-        if layout.matches("R\"").next().is_some() || code.split("__builtin_").skip(1).any(positions) {
+        let starts_raw_string = |(at, _): (usize, &str)| {
+            let prefix = layout[..at].rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next();
+            matches!(prefix, Some("" | "u8" | "u" | "U" | "L"))
+        };
+        if layout.match_indices("R\"").any(starts_raw_string) || code.split("__builtin_").skip(1).any(positions) {
             print.loose = print.exact;
         }
         print
@@ -67,7 +66,7 @@ impl Fingerprint {
 }
 
 /// If `text` starts with a line marker (`# 12 "file" 3`), the file that it names, if any.
-fn marker(text: &str) -> Option<Option<&str>> {
+pub fn marker(text: &str) -> Option<Option<&str>> {
     let line = text.strip_prefix("# ").or_else(|| text.strip_prefix("#line "))?.split('\n').next()?;
     line.as_bytes().first().filter(|first| first.is_ascii_digit())?;
     Some(line.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"')).map(|(file, _)| file))
@@ -86,10 +85,9 @@ mod tests {
 
     #[test]
     fn moving_code_changes_only_the_exact_digest() {
-        let (before, after) = (print("int a;\nint b;\n"), print("\n\nint a;\n# 40 \"a.cu\"\n  int b;\n"));
+        let (before, after) = (print("f(\"ERROR\");\nint b;\n"), print("\n\nf(\"ERROR\");\n# 40 \"a.cu\"\n  int b;\n"));
         assert_eq!(before.loose, after.loose);
         assert_ne!(before.exact, after.exact);
-        assert_eq!(after.own_files, ["a.cu"]);
     }
 
     #[test]

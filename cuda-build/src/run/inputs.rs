@@ -111,7 +111,7 @@ pub fn stamp(path: impl AsRef<Path>) -> Option<(String, SystemTime)> {
 pub struct File {
     stamp: String,
     changed: SystemTime,
-    pub digest: Digest,
+    digest: Digest,
     scan: Scan,
 }
 

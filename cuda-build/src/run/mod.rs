@@ -9,6 +9,7 @@ pub(crate) mod depfile;
 mod fingerprint;
 mod history;
 mod inputs;
+mod lines;
 mod memory;
 mod report;
 pub(crate) mod scan;

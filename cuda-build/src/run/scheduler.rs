@@ -72,7 +72,7 @@ impl Queue {
         // A task known to be long is not kept waiting for the look ahead.
         let long =
             |heap: &BinaryHeap<(Estimate, _)>| heap.peek().map_or(Duration::ZERO, |(estimate, _)| estimate.chain);
-        let urgent = long(&self.ready) > long(&self.first).max(Duration::from_secs(10));
+        let urgent = long(&self.ready) > long(&self.first).max(Duration::from_secs(2));
         let heap = if !self.first.is_empty() && !urgent && self.ready.len() < self.lookahead {
             &mut self.first
         } else {

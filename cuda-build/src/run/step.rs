@@ -2,6 +2,7 @@
 
 use super::attempt::{Attempt, Progress};
 use super::fingerprint::Fingerprint;
+use super::lines;
 use super::scheduler::Failure;
 use crate::digest::Digest;
 use crate::emit::diagnostics;
@@ -43,7 +44,12 @@ pub fn perform(attempt: &Attempt, job: &Progress, step: &Step) -> Result<Done, F
         outputs.push(fingerprint(job, name, &bytes, blob));
     }
     if let Some(key) = key {
-        cache.put(key, &[messages.clone(), pin(attempt, &messages, &inputs), blobs.join(" ")]);
+        // Messages whose lines cannot be followed are good for this very input alone.
+        let (stored, only_for) = match with_lines(job, step, &messages, lines::to_places) {
+            Some(stored) => (stored, String::new()),
+            None => (messages.clone(), exactly(&inputs)),
+        };
+        cache.put(key, &[stored, only_for, blobs.join(" ")]);
     }
     Ok(Done { messages, outputs, read, cached: false })
 }
@@ -62,10 +68,20 @@ fn key(job: &Progress, step: &Step, inputs: &[Arc<Fingerprint>]) -> Digest {
     Digest::of_list(head.into_iter().chain(args).chain(inputs.iter().map(|input| content(input))))
 }
 
-/// Messages hold line numbers, so they stay true only while the files that they name are unchanged.
-fn pin(attempt: &Attempt, messages: &str, inputs: &[Arc<Fingerprint>]) -> String {
-    let named = inputs.iter().flat_map(|input| &input.own_files).filter(|path| messages.contains(path.as_str()));
-    Digest::of_list(named.filter_map(|path| attempt.files.look(path)).map(|file| file.digest.to_string())).to_string()
+fn exactly(inputs: &[Arc<Fingerprint>]) -> String {
+    inputs.iter().map(|input| input.exact.to_string()).collect()
+}
+
+type Conversion = fn(&str, &[(&str, u64)]) -> Option<String>;
+
+/// Converts messages, with the lines of the step's preprocessed inputs.
+fn with_lines(job: &Progress, step: &Step, messages: &str, convert: Conversion) -> Option<String> {
+    let recipe = &job.job.recipe;
+    let mut text = String::new();
+    for name in step.reads.iter().filter(|name| !messages.is_empty() && recipe.preprocessed.contains(name)) {
+        text += &files::read_text(&job.dir.join(name)).ok()?;
+    }
+    convert(messages, &lines::of_code(&text, &recipe.system))
 }
 
 fn restore(
@@ -76,12 +92,14 @@ fn restore(
     inputs: &[Arc<Fingerprint>],
 ) -> Result<Option<Done>> {
     let cache = attempt.runner.cache;
-    let Some([messages, pinned, blobs]) = cache.get(key).and_then(|fields| <[String; 3]>::try_from(fields).ok()) else {
+    let Some([stored, only_for, blobs]) = cache.get(key).and_then(|fields| <[String; 3]>::try_from(fields).ok()) else {
         return Ok(None);
     };
-    if pinned != pin(attempt, &messages, inputs) {
-        return Ok(None);
-    }
+    let messages = match only_for.is_empty() {
+        true => with_lines(job, step, &stored, lines::from_places),
+        false => Some(stored).filter(|_| only_for == exactly(inputs)),
+    };
+    let Some(messages) = messages else { return Ok(None) };
     let mut outputs = Vec::new();
     for (name, blob) in step.writes.iter().zip(blobs.split(' ').filter_map(Digest::parse)) {
         let Some(bytes) = cache.blob(blob) else { return Ok(None) };

@@ -83,6 +83,7 @@ fn warnings_come_once_with_their_true_lines_also_from_the_cache() {
         assert_eq!(printed.matches("never referenced").count(), 1, "{printed}");
         assert!(printed.contains(&format!("warnings@0.1.0: a.cu({}): warning", blank_lines.len() + 1)), "{printed}");
     }
+    assert!(!project.steps_run("a", "").iter().any(|step| step.starts_with("cicc")));
 }
 
 #[test]

@@ -1,0 +1,100 @@
+//! Keeps the line numbers in stored warnings true when a comment has moved the code.
+//!
+//! Inputs with one loose digest have the same lines of code in the same order. So a line is stored
+//! as its place in that order, and turned back into a number with the inputs of the day.
+
+use super::fingerprint::marker;
+
+/// Around the place that stands for a line number.
+const PLACE: char = '\u{1}';
+
+/// The file and number of each line of the user's code in preprocessed text.
+pub fn of_code<'a>(text: &'a str, system: &[String]) -> Vec<(&'a str, u64)> {
+    let (mut lines, mut file, mut own, mut number) = (Vec::new(), "", true, 1);
+    for line in text.split('\n') {
+        match marker(line) {
+            Some(named) => {
+                file = named.unwrap_or(file);
+                own = !system.iter().any(|dir| file.starts_with(dir.as_str()));
+                number = line.split(' ').nth(1).and_then(|number| number.parse().ok()).unwrap_or(0);
+            }
+            None if own => {
+                lines.extend((!line.trim().is_empty()).then_some((file, number)));
+                number += 1;
+            }
+            None => {}
+        }
+    }
+    lines
+}
+
+/// Replaces each number of a user's line by its place. Nothing, if one is not a line of code.
+pub fn to_places(messages: &str, lines: &[(&str, u64)]) -> Option<String> {
+    let mut files: Vec<&str> = lines.iter().map(|(file, _)| *file).collect();
+    files.dedup();
+    let (mut stored, mut subject) = (String::new(), None);
+    for line in messages.split_inclusive('\n') {
+        subject = subject.filter(|_| line.starts_with([' ', '\t', '\n']));
+        let mut done = 0;
+        while let Some(start) = line[done..].find(|c: char| c.is_ascii_digit()).map(|at| done + at) {
+            let end = line[start..].find(|c: char| !c.is_ascii_digit()).map_or(line.len(), |at| start + at);
+            let (before, after) = (&line[..start], &line[end..]);
+            let longest = |matches: &dyn Fn(&str) -> bool| {
+                files.iter().copied().filter(|file| !file.is_empty() && matches(file)).max_by_key(|file| file.len())
+            };
+            // `file(12)` and `file:12`; `line 12 of file`; and of the message's own file, `line 12` and `12 |`.
+            let file = match (before.strip_suffix(['(', ':']), after.strip_prefix(" of ")) {
+                (Some(head), _) => {
+                    longest(&|file| head.strip_suffix(file).is_some_and(|rest| rest.is_empty() || rest.ends_with(' ')))
+                        .inspect(|file| subject = Some(*file))
+                }
+                (_, Some(tail)) if before.ends_with("line ") => {
+                    longest(&|file| tail.trim_start_matches('"').starts_with(file))
+                }
+                _ => subject
+                    .filter(|_| before.ends_with("at line ") || (before.trim().is_empty() && after.starts_with(" |"))),
+            };
+            stored += &line[done..start];
+            stored += &match file {
+                Some(file) => {
+                    let wanted = (file, line[start..end].parse().ok()?);
+                    format!("{PLACE}{}{PLACE}", lines.iter().position(|known| *known == wanted)?)
+                }
+                None => line[start..end].to_owned(),
+            };
+            done = end;
+        }
+        stored += &line[done..];
+    }
+    Some(stored)
+}
+
+pub fn from_places(stored: &str, lines: &[(&str, u64)]) -> Option<String> {
+    let number = |place: &str| Some(lines.get(place.parse::<usize>().ok()?)?.1.to_string());
+    stored
+        .split(PLACE)
+        .enumerate()
+        .map(|(index, piece)| if index % 2 == 0 { Some(piece.to_owned()) } else { number(piece) })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_numbers_of_the_users_lines_follow_the_code() {
+        let system = ["/sys/".to_owned()];
+        let before = of_code("# 1 \"/sys/a.h\"\nint s;\n# 1 \"a.h\"\nint h;\n# 2 \"k1.cu\"\nint x;\nint y;\n", &system);
+        let after =
+            of_code("# 1 \"/sys/a.h\"\nint s;\n# 30 \"a.h\"\nint h;\n# 2 \"k1.cu\"\n\nint x;\n\nint y;\n", &system);
+        let messages = |h, x, y| {
+            format!(
+                "k1.cu({y}): warning #177-D: y (declared at line {x})\n  int y = f(2);\n  at line {h} of a.h\n  at line 1 of /sys/a.h\n\
+                 a.h:{h}:1: warning: h\n  {h} | int h[1];\n/sys/a.h:1:1: note: s\n  1 | int s;\n"
+            )
+        };
+        assert_eq!(from_places(&to_places(&messages(1, 2, 3), &before).unwrap(), &after), Some(messages(30, 3, 5)));
+        assert_eq!(to_places("k1.cu(9): warning", &before), None);
+    }
+}
