@@ -70,8 +70,15 @@ pub fn command(env: &Env, version: Option<&str>, asked: Option<Release>, with: &
         return install_libclang(env);
     }
     let project = Project::find(&[])?;
-    let release =
-        version.map(str::parse).transpose()?.or(asked).or(project.version).unwrap_or_else(|| default_release(env));
+    let in_use =
+        || tool::find_toolkit(env, None).ok().filter(|_| !with.is_empty()).map(|toolkit| Release::of(&toolkit));
+    let release = version
+        .map(str::parse)
+        .transpose()?
+        .or(asked)
+        .or(project.version)
+        .or_else(in_use)
+        .unwrap_or_else(|| default_release(env));
     install(env, release, &[with, &project.components].concat())?;
     ui::status("Ready", &format!("CUDA {release}; `cargo cuda +{release} build` uses it"));
     Ok(())
@@ -199,7 +206,12 @@ fn fill(
     let nvcc = prefix.join(toolkit.nvcc().strip_prefix(prefix.canonicalize()?)?);
     let Err(refusal) = Decision::plain(&plain) else { return Ok((nvcc, None)) };
     let (Some(conda), Some(newest)) = (Client::conda(env).filter(|_| cfg!(unix)), Host::newest_gcc(&toolkit)) else {
-        ui::status("Note", &format!("{refusal}\nhelp: with {NO_CONDA}, installing the toolkit again adds a compiler"));
+        ui::status(
+            "Note",
+            &format!(
+                "{refusal}\nhelp: with {NO_CONDA}, `cargo cuda uninstall {release}` and a new install add a compiler"
+            ),
+        );
         return Ok((nvcc, None));
     };
     ui::status("Installing", &format!("GCC {newest} or older, since no compiler here works with CUDA {release}"));

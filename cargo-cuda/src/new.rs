@@ -44,9 +44,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         bail!("{} already exists\nhelp: choose another name", dir.display());
     }
     let dependency = dependency(arguments)?;
+    // Inside another workspace's folder, cargo refuses a package that is neither a member nor its own root.
+    let is_root =
+        |dir: &Path| std::fs::read_to_string(dir.join("Cargo.toml")).is_ok_and(|text| text.contains("[workspace"));
+    let parent = dir.parent().filter(|parent| *parent != Path::new("")).unwrap_or(".".as_ref());
+    let own_root =
+        if parent.canonicalize().is_ok_and(|parent| parent.ancestors().any(is_root)) { "\n[workspace]\n" } else { "" };
     for (file, text) in FILES {
         let path = dir.join(file.trim_end_matches(".liquid"));
-        let text = text.replace("{{project-name}}", &name).replace("{{cuda_build}}", &dependency);
+        let text = text.replace("{{project-name}}", &name).replace("{{cuda_build}}", &dependency)
+            + if file.starts_with("Cargo.toml") { own_root } else { "" };
         std::fs::create_dir_all(path.parent().unwrap_or(dir))
             .and_then(|()| std::fs::write(&path, text))
             .with_context(|| format!("cannot write {}", path.display()))?;

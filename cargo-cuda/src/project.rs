@@ -31,10 +31,13 @@ pub fn cargo() -> Command {
 }
 
 impl Project {
-    /// `cargo_args` may hold `--manifest-path`. Outside a project, nothing is asked for.
+    /// `cargo_args` may hold `--manifest-path` or `--package`. Outside a project, nothing is asked for.
     pub fn find(cargo_args: &[String]) -> Result<Project> {
-        let mut words = cargo_args.iter().take_while(|arg| *arg != "--").flat_map(|arg| arg.splitn(2, '='));
-        let manifest = words.by_ref().find(|word| *word == "--manifest-path").and_then(|_| words.next());
+        let option = |names: &[&str]| {
+            let mut words = cargo_args.iter().take_while(|arg| *arg != "--").flat_map(|arg| arg.splitn(2, '='));
+            words.by_ref().find(|word| names.contains(word)).and_then(|_| words.next())
+        };
+        let (manifest, named) = (option(&["--manifest-path"]), option(&["-p", "--package"]));
         let mut ask = cargo();
         ask.args(["metadata", "--no-deps", "--offline", "--format-version=1"])
             .args(manifest.map(|path| format!("--manifest-path={path}")));
@@ -54,7 +57,7 @@ impl Project {
             .as_array()
             .into_iter()
             .flatten()
-            .filter(|package| here.starts_with(folder(package)))
+            .filter(|package| named.map_or_else(|| here.starts_with(folder(package)), |name| package["name"] == name))
             .max_by_key(|package| folder(package));
         let mut project =
             Project { root: metadata["workspace_root"].as_str().map(PathBuf::from), ..Project::default() };

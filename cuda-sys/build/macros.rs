@@ -36,6 +36,12 @@ impl Macros {
                 [target] => Some(Meaning::Alias(target.to_owned())),
                 // These choose the default stream's variant, which is the plain one here.
                 [wrapper, "(", target, ")"] if wrapper.contains("_API_PT") => Some(Meaning::Alias(target.to_owned())),
+                ["(", "(", "void", "*", ")", value, ")"] if value.ends_with("_AS_INT") => {
+                    Some(Meaning::Cast("*mut ::core::ffi::c_void".into(), format!("{value} as usize")))
+                }
+                ["(", "(", "int", ")", "-", value, ")"] => {
+                    Some(Meaning::Cast("i32".into(), format!("-{}isize", number(value)?)))
+                }
                 ["(", "(", "void", "*", ")", value, ")"] => {
                     Some(Meaning::Cast("*mut ::core::ffi::c_void".into(), format!("{}usize", number(value)?)))
                 }

@@ -73,7 +73,7 @@ pub fn rewrite(
             Meaning::Alias(target) if homes.contains_key(&target) => {
                 lines.push(format!("pub use self::{target} as {name};"))
             }
-            Meaning::Cast(type_, value) if type_.starts_with('*') || homes.contains_key(&type_) => {
+            Meaning::Cast(type_, value) if type_.starts_with('*') || type_ == "i32" || homes.contains_key(&type_) => {
                 lines.push(format!("pub const {name}: {type_} = {value} as _;"))
             }
             _ => continue,

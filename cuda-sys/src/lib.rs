@@ -2,12 +2,12 @@
 //!
 //! Each of the features `driver`, `runtime`, `nvrtc`, `cupti`, `cublas` and `cudnn` adds the module
 //! of its name, with the C names unchanged. Enums are `u32` constants, so that a value from a newer
-//! driver is harmless. Without a toolkit, as on docs.rs, the modules are empty.
+//! driver is harmless. With `DOCS_RS` set and no toolkit, the modules are empty.
 //!
 //! | Feature | Linking |
 //! | --- | --- |
 //! | none | Shared libraries, and the static runtime |
-//! | `static` | Archives, where the toolkit has them |
+//! | `static` | Archives; an error if the toolkit has none |
 //! | `shared-runtime` | The shared runtime |
 //! | `dynamic-loading` | None: a function returns an error value if its library is missing |
 

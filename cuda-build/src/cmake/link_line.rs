@@ -42,7 +42,10 @@ pub fn link(env: &Env, decision: &Decision, build_dir: &Path, line: &[String]) -
                     .find(|path| path.is_file()),
             ),
             None if word == "-fopenmp" => ("gomp".to_owned(), None),
-            None if word.starts_with(['-', '/']) && !Path::new(word).is_file() => continue,
+            // An option or its value. CMake writes a library that is no file as -lname, or for MSVC as name.lib.
+            None if !build_dir.join(word).is_file() && (word.starts_with(['-', '/']) || !word.ends_with(".lib")) => {
+                continue;
+            }
             None => {
                 let name = files::name(word.as_ref());
                 (

@@ -23,8 +23,7 @@ impl Fingerprint {
         let Ok(text) = std::str::from_utf8(bytes) else { return Fingerprint::opaque(Digest::of(bytes), bytes.len()) };
         let mut print = Fingerprint { bytes: bytes.len(), ..Fingerprint::default() };
         let (mut code, mut layout) = (String::with_capacity(text.len()), String::new());
-        let (mut own, mut start) = (true, 0);
-        let mut take = |piece: &str, own: bool, code: &mut String| {
+        for (piece, own) in regions(text, system) {
             if own {
                 layout.push_str(piece);
                 piece
@@ -35,18 +34,7 @@ impl Fingerprint {
             } else {
                 code.push_str(piece);
             }
-        };
-        let mut current = "";
-        for (at, _) in text.match_indices('#').filter(|(at, _)| *at == 0 || bytes[at - 1] == b'\n') {
-            let Some(Some(file)) = marker(&text[at..]).filter(|file| *file != Some(current)) else { continue };
-            current = file;
-            let now_own = !system.iter().any(|dir| file.starts_with(dir.as_str()));
-            if now_own != own {
-                take(&text[start..at], own, &mut code);
-                (own, start) = (now_own, at);
-            }
         }
-        take(&text[start..], own, &mut code);
 
         print.own_bytes = layout.len();
         print.loose = Digest::of(&code);
@@ -63,6 +51,22 @@ impl Fingerprint {
         }
         print
     }
+}
+
+/// Cuts preprocessed text into the user's parts and the system's, which are most of it.
+/// It looks only at the markers, since going through every line is slow when unoptimised.
+pub fn regions<'a>(text: &'a str, system: &[String]) -> Vec<(&'a str, bool)> {
+    let (mut regions, mut own, mut start, mut current) = (Vec::new(), true, 0, "");
+    for (at, _) in text.match_indices('#').filter(|(at, _)| *at == 0 || text.as_bytes()[at - 1] == b'\n') {
+        let Some(Some(file)) = marker(&text[at..]).filter(|file| *file != Some(current)) else { continue };
+        current = file;
+        if own == system.iter().any(|dir| file.starts_with(dir.as_str())) {
+            regions.push((&text[start..at], own));
+            (own, start) = (!own, at);
+        }
+    }
+    regions.push((&text[start..], own));
+    regions
 }
 
 /// If `text` starts with a line marker (`# 12 "file" 3`), the file that it names, if any.

@@ -3,26 +3,21 @@
 //! Inputs with one loose digest have the same lines of code in the same order. So a line is stored
 //! as its place in that order, and turned back into a number with the inputs of the day.
 
-use super::fingerprint::marker;
+use super::fingerprint::{marker, regions};
 
 /// Around the place that stands for a line number.
 const PLACE: char = '\u{1}';
 
 /// The file and number of each line of the user's code in preprocessed text.
 pub fn of_code<'a>(text: &'a str, system: &[String]) -> Vec<(&'a str, u64)> {
-    let (mut lines, mut file, mut own, mut number) = (Vec::new(), "", true, 1);
-    for line in text.split('\n') {
-        match marker(line) {
-            Some(named) => {
-                file = named.unwrap_or(file);
-                own = !system.iter().any(|dir| file.starts_with(dir.as_str()));
-                number = line.split(' ').nth(1).and_then(|number| number.parse().ok()).unwrap_or(0);
-            }
-            None if own => {
-                lines.extend((!line.trim().is_empty()).then_some((file, number)));
-                number += 1;
-            }
-            None => {}
+    let (mut lines, mut file, mut number) = (Vec::new(), "", 1);
+    for line in regions(text, system).into_iter().filter(|(_, own)| *own).flat_map(|(piece, _)| piece.lines()) {
+        if let Some(named) = marker(line) {
+            file = named.unwrap_or(file);
+            number = line.split(' ').nth(1).and_then(|number| number.parse().ok()).unwrap_or(0);
+        } else {
+            lines.extend((!line.trim().is_empty()).then_some((file, number)));
+            number += 1;
         }
     }
     lines

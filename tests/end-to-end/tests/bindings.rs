@@ -135,6 +135,7 @@ fn documented_names_and_cuptis_whole_interface_are_there_and_run_with_no_driver(
                  size_of::<cupti::cuGraphicsGLRegisterBuffer_params>(), cupti::CUpti_Profiler_Initialize_Params_STRUCT_SIZE, \
                  cupti::NVPW_InitializeHost_Params_STRUCT_SIZE, cupti::CUpti_PCSamplingEnableParamsSize, env!(\"CFGS\").contains(\"cuda_at_least=\\\"11.8\\\"\"))";
     assert_eq!(printing(&project, names), "(true, 0x2, 2, 16, 16, 8, 16, 16, 16, 24, true)");
+    assert_eq!(printing(&project, "(driver::CU_LAUNCH_PARAM_BUFFER_SIZE, runtime::cudaCpuDeviceId)"), "(0x2, -1)");
     let version =
         "{ let (mut major, mut minor) = (0, 0); nvrtc::nvrtcVersion(&mut major, &mut minor); (major, minor) }";
     assert_eq!(

@@ -88,7 +88,7 @@ fn whole_archives_and_the_standard_are_kept_in_a_project_at_the_root() {
     );
     project.file("plugin.cu", "extern int registered;\nstatic int once = registered = __cplusplus / 100;\n");
     project.file("top.cu", "int registered;\nextern \"C\" int value() { return registered; }\n");
-    assert_eq!(project.set("CUDAFLAGS", "-std=c++20").output(), "2020");
+    assert_eq!(project.set("CUDAFLAGS", "-std=c++20 -maxrregcount 64").output(), "2020");
 }
 
 #[test]
