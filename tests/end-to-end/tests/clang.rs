@@ -31,7 +31,7 @@ fn a_clang_that_works_is_chosen_for_libraries_and_images() {
         );
         assert_eq!(project.output(), "22");
         assert_eq!(project.steps_run("a", "--release"), [""; 0]);
-        assert_eq!(project.value(3).unset("CUDAARCHS").output(), "3");
+        assert_eq!(project.unset("CUDAARCHS").value(3).output(), "3");
     }
     Project::with_value("clang-too-old", 0)
         .toolkit("13.0")
