@@ -10,6 +10,7 @@ use crate::emit::link::Linker;
 use crate::emit::{archive, compile_db, diagnostics, rust};
 use crate::env::Env;
 use crate::error::{Error, Result};
+use crate::host::Proof;
 use crate::plan::{Job, Recipe};
 use crate::run::{Cache, Finished, Runner};
 use crate::toolkit::{mixing, search};
@@ -35,9 +36,9 @@ pub fn compile(build: &Build, env: &Env, name: &str) -> Result<()> {
     if only_docs(build, env) {
         return Ok(());
     }
-    let decision = Decision::new(env, build, false)?;
+    let (decision, built) =
+        Decision::with(env, build, false, |decision| build_sources(env, decision, name, &sources, &dir))?;
     let host = decision.host()?;
-    let built = build_sources(env, &decision, name, &sources, &dir)?;
     let mut objects: Vec<PathBuf> = built.iter().map(|built| built.results[0].clone()).collect();
     objects.extend(link_device_code(env, &decision, name, &built, &dir)?);
 
@@ -80,8 +81,8 @@ pub fn embed(build: &Build, env: &Env, name: &str) -> Result<()> {
         files::update(&empty, b"")?;
         modules.extend(sources.iter().map(|source| module(source, &[], &empty, Some(&empty))));
     } else {
-        let decision = Decision::new(env, build, true)?;
-        let built = build_sources(env, &decision, name, &sources, &dir)?;
+        let (decision, built) =
+            Decision::with(env, build, true, |decision| build_sources(env, decision, name, &sources, &dir))?;
         let linked = link_device_code(env, &decision, name, &built, &dir)?;
         for Built { source, archs, results } in &built {
             // Linking leaves only machine code.
@@ -188,7 +189,12 @@ fn build_sources<'a>(
         sources: cuda.collect(),
     };
     compile_db::update(env, &cache, &part);
+    let presumed = decision.host.as_ref().filter(|host| host.is_presumed);
+    let proof = presumed.map(|host| Proof::new(env, &decision.toolkit, &decision.options, host)).transpose()?;
+    let trial = proof.as_ref().map(Proof::trial).transpose()?;
+    jobs.extend(trial.iter().map(|trial| trial.job.clone()));
     run(env, &cache, &decision.toolkit, name, &jobs)?;
+    proof.iter().zip(&trial).try_for_each(|(proof, trial)| proof.pass(trial))?;
     Ok(built)
 }
 

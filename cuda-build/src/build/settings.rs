@@ -4,7 +4,7 @@ use super::{Build, sources::portable};
 use crate::arch::Archs;
 use crate::env::Env;
 use crate::error::{Error, Result};
-use crate::host::Host;
+use crate::host::{Host, Trust};
 use crate::plan::{Options, Planner};
 use crate::toolkit::library::Located;
 use crate::toolkit::search;
@@ -31,13 +31,39 @@ impl Decision {
     }
 
     pub(crate) fn new(env: &Env, build: &Build, image: bool) -> Result<Self> {
+        Decision::trusting(env, build, image, Trust::Findings)
+    }
+
+    /// Decides, and does `work`, which must run the proof of a presumed host compiler beside its jobs.
+    /// So a first build does not wait for the proof, and ends as if it had.
+    pub(crate) fn with<T>(
+        env: &Env,
+        build: &Build,
+        image: bool,
+        work: impl Fn(&Decision) -> Result<T>,
+    ) -> Result<(Decision, T)> {
+        // clang decides the architectures, so it is proved first.
+        let trust = if build.options.compiler == Compiler::Nvcc { Trust::Untried } else { Trust::Findings };
+        let first = Decision::trusting(env, build, image, trust)?;
+        let (error, presumed) = match (work(&first), &first.host) {
+            (Err(error), Some(host)) if host.is_presumed => (error, host),
+            (outcome, _) => return Ok((first, outcome?)),
+        };
+        let second = Decision::new(env, build, image)?;
+        if second.host()?.identity == presumed.identity {
+            return Err(error);
+        }
+        work(&second).map(|done| (second, done))
+    }
+
+    fn trusting(env: &Env, build: &Build, image: bool, trust: Trust) -> Result<Self> {
         let (mut toolkit, libraries) = toolkit_and_libraries(env, build)?;
         let (mut options, ccbin) = options(env, build, &toolkit, &libraries)?;
         options.image = image;
         options.ptx &= image;
         let host = match options.compiler {
             Compiler::Nvrtc => None,
-            _ => Some(Host::choose(env, &toolkit, &options, ccbin)?),
+            _ => Some(Host::choose(env, &toolkit, &options, ccbin, trust)?),
         };
         if let Some(clang) = host.as_ref().filter(|_| options.compiler == Compiler::Clang) {
             toolkit = crate::plan::clang::narrowed(env, toolkit, clang)?;

@@ -56,6 +56,7 @@ pub fn identify(env: &Env, path: &Path) -> Result<Host> {
         system_includes: Vec::new(),
         backend: None,
         identity: Digest::default(),
+        is_presumed: false,
     };
     if tool.is_like_msvc() { msvc(blank) } else { gnu(env, blank) }
 }

@@ -6,6 +6,7 @@ mod limits;
 mod proof;
 
 pub(crate) use identify::{cc_build, gcc_release, identify};
+pub(crate) use proof::Proof;
 
 use crate::digest::Digest;
 use crate::env::Env;
@@ -39,6 +40,19 @@ pub struct Host {
     /// The program behind the driver, such as cc1plus.
     pub(crate) backend: Option<PathBuf>,
     pub(crate) identity: Digest,
+    /// It was chosen before its proof, which its user must run.
+    pub(crate) is_presumed: bool,
+}
+
+/// What is believed of a compiler without running its proof.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Trust {
+    /// An earlier success.
+    Successes,
+    /// Any earlier finding.
+    Findings,
+    /// Also that one never tried will work.
+    Untried,
 }
 
 impl fmt::Display for Host {
@@ -74,6 +88,7 @@ impl Host {
         toolkit: &Toolkit,
         options: &Options,
         ccbin: Option<(String, String)>,
+        trust: Trust,
     ) -> Result<Host> {
         let explicit = candidates::explicit(env, options, ccbin)?;
         let paths = match &explicit {
@@ -82,10 +97,10 @@ impl Host {
         };
         let mut refused = Vec::new();
         // Remembered refusals are trusted only as long as some compiler works.
-        for trust_refusals in [true, false] {
+        for trust in [trust, Trust::Successes] {
             refused.clear();
             for path in &paths {
-                let verdict = judge(env, toolkit, options, path, trust_refusals)?;
+                let verdict = judge(env, toolkit, options, path, trust)?;
                 match verdict.outcome {
                     Ok(host) => {
                         host.watch(env, explicit.is_none());
@@ -102,7 +117,10 @@ impl Host {
     /// Judges every candidate, as a build with no settings would.
     pub fn survey(env: &Env, toolkit: &Toolkit) -> Result<Vec<Verdict>> {
         let options = Options { std: crate::build::settings::DEFAULT_STD.to_owned(), ..Options::default() };
-        candidates::all(env, toolkit, &options)?.iter().map(|path| judge(env, toolkit, &options, path, true)).collect()
+        candidates::all(env, toolkit, &options)?
+            .iter()
+            .map(|path| judge(env, toolkit, &options, path, Trust::Findings))
+            .collect()
     }
 
     /// The newest major version of GCC that the toolkit accepts.
@@ -131,7 +149,7 @@ impl Host {
     }
 }
 
-fn judge(env: &Env, toolkit: &Toolkit, options: &Options, path: &Path, trust_refusals: bool) -> Result<Verdict> {
+fn judge(env: &Env, toolkit: &Toolkit, options: &Options, path: &Path, trust: Trust) -> Result<Verdict> {
     let host = match identify::identify(env, path) {
         Ok(host) => host,
         Err(error) => {
@@ -146,8 +164,9 @@ fn judge(env: &Env, toolkit: &Toolkit, options: &Options, path: &Path, trust_ref
     if let Some(reason) = limits::objection(toolkit, options, &host) {
         return verdict(Err(reason));
     }
-    let Err(reason) = proof::prove(env, toolkit, options, &host, trust_refusals)? else {
-        return verdict(Ok(host.clone()));
+    let reason = match proved(env, toolkit, options, &host, trust)? {
+        Ok(host) => return verdict(Ok(host)),
+        Err(reason) => reason,
     };
     // clang takes the newest libstdc++ that is installed, which may be more than nvcc can parse.
     if host.family == Family::Clang {
@@ -155,12 +174,22 @@ fn judge(env: &Env, toolkit: &Toolkit, options: &Options, path: &Path, trust_ref
             .into_iter()
             .filter_map(|path| identify::identify(env, &path).ok());
         for variant in gccs.filter_map(|gcc| identify::with_library_of(&host, &gcc)) {
-            if proof::prove(env, toolkit, options, &variant, trust_refusals)?.is_ok() {
+            if let Ok(variant) = proved(env, toolkit, options, &variant, trust)? {
                 return verdict(Ok(variant));
             }
         }
     }
     verdict(Err(reason))
+}
+
+fn proved(env: &Env, toolkit: &Toolkit, options: &Options, host: &Host, trust: Trust) -> Result<Result<Host, String>> {
+    let proof = Proof::new(env, toolkit, options, host)?;
+    let finding = match proof.remembered() {
+        None if trust == Trust::Untried => return Ok(Ok(Host { is_presumed: true, ..host.clone() })),
+        Some(finding) if finding.is_ok() || trust != Trust::Successes => finding,
+        _ => proof.run()?,
+    };
+    Ok(finding.map(|()| host.clone()))
 }
 
 fn none_works(toolkit: &Toolkit, options: &Options, refused: &[[String; 3]], explicit: Option<&str>) -> Error {

@@ -3,7 +3,8 @@
 use super::Host;
 use crate::digest::Digest;
 use crate::env::Env;
-use crate::error::{Error, Result};
+
+use crate::error::{DISK_FULL, Error, Result};
 use crate::plan::{Job, Options, Planner};
 use crate::run::{Cache, Runner};
 use crate::toolkit::inspect::{PIN_PARTS, parse_version};
@@ -21,87 +22,114 @@ pub fn toolkit_for_glibc(mentions: impl Fn(&str) -> bool) -> Option<&'static str
     GLIBC_CLASHES.iter().find(|(function, _)| mentions(function)).map(|(_, release)| *release)
 }
 
-/// The inner error says in one line why this compiler fails; the outer, why none can be tried.
-pub fn prove(
-    env: &Env,
-    toolkit: &Toolkit,
-    options: &Options,
-    host: &Host,
-    trust_refusals: bool,
-) -> Result<Result<(), String>> {
-    // The user's other flags are left out, so that their faults are not blamed on the compiler.
-    let flags = options.flags.iter().filter(|flag| flag.ends_with("-allow-unsupported-compiler")).cloned().collect();
-    let (std, plugins) = (options.std.clone(), options.plugins.clone());
-    let options = Options {
-        compiler: options.compiler,
-        image: options.image,
-        ptx: true,
-        flags,
-        std,
-        plugins,
-        ..Options::default()
-    };
+/// An error says in one line why the compiler fails.
+pub type Finding = Result<(), String>;
 
-    let c_library = host.system_includes.iter().map(|dir| Path::new(dir).join("features.h"));
-    let read = c_library.chain(options.plugins.iter().map(|(path, _)| path.clone())).map(|path| Digest::of_tool(&path));
-    let identities = read.chain([toolkit.identity, host.identity]).map(|digest| digest.to_string());
-    let key = Digest::of_list(
-        identities.chain([format!("{options:?} {:?} {:?}", host.flags, env.get("CPATH")), SOURCE.to_owned()]),
-    );
-    let shared = Cache::open(env)?;
-    let local = Cache::at(env.out_dir().ok().map(|dir| dir.join("cuda-build-proofs")));
-    match shared.get(key).or_else(|| local.get(key)).as_deref() {
-        Some([]) => return Ok(Ok(())),
-        Some([reason]) if trust_refusals => return Ok(Err(reason.clone())),
-        _ => {}
-    }
-    let outcome = attempt(env, toolkit, &options, host)?;
-    let record: Vec<String> = outcome.clone().err().into_iter().collect();
-    [shared, local].iter().for_each(|cache| cache.put(key, &record));
-    Ok(outcome)
+/// The test of one compiler, with one toolkit and one build's settings.
+pub struct Proof<'a> {
+    /// Its files and warnings are of no interest to cargo.
+    env: Env,
+    toolkit: &'a Toolkit,
+    host: &'a Host,
+    options: Options,
+    key: Digest,
+    /// The shared cache, and one in `OUT_DIR` for builds that have none.
+    records: [Cache; 2],
 }
 
-fn attempt(env: &Env, toolkit: &Toolkit, options: &Options, host: &Host) -> Result<Result<(), String>> {
-    let scratch = env.scratch()?;
-    let (source, ptx) = (scratch.0.join("proof.cu"), scratch.0.join("proof.ptx"));
-    files::write(&source, SOURCE.as_bytes())?;
-    // Every supported toolkit and clang knows sm_80, until a toolkit drops it.
-    let archs = toolkit.supported_archs();
-    let arch = archs
-        .iter()
-        .find(|arch| arch.number() >= 80)
-        .ok_or_else(|| Error::new(format!("{toolkit} lists no architectures")).help(PIN_PARTS))?;
+/// A proof's job and the folder of its files.
+pub struct Trial {
+    pub job: Job,
+    _scratch: files::Scratch,
+}
 
-    // Its files and warnings are of no interest to cargo.
-    let quiet = env.detached();
-    let built = Planner { env: &quiet, toolkit, host: Some(host), options }.cuda(&[*arch]).and_then(|recipe| {
-        let job = Job::new(recipe.into(), &files::text(&source), "", vec![scratch.0.join("proof.out"), ptx.clone()]);
-        Runner { env: &quiet, cache: &Cache::at(None), name: None, guard: &|_| Ok(()) }.run(&[job])
-    });
-    let mismatch = |evidence: &str| {
-        Err(Error::new(format!("the parts of {toolkit} are from different releases"))
-            .evidence(evidence)
-            .help(PIN_PARTS))
-    };
-    if let Err(error) = built {
-        let text = error.to_string();
-        return match text.lines().find(|line| line.contains("Unsupported .version")) {
-            Some(line) if options.compiler == Compiler::Nvcc => {
-                mismatch(&format!("its ptxas is older than its cicc: {}", line.rsplit(": ").next().unwrap_or(line)))
-            }
-            _ if text.contains("Command-line error: invalid option") => {
-                mismatch("its cicc or cudafe++ does not know an option that its nvcc passes")
-            }
-            // Neither says anything about the compiler.
-            _ if text.contains(crate::error::DISK_FULL) || text.contains("was killed while") => Err(error),
-            _ => Ok(Err(first_complaint(&text))),
+impl<'a> Proof<'a> {
+    pub fn new(env: &Env, toolkit: &'a Toolkit, options: &Options, host: &'a Host) -> Result<Self> {
+        // The user's other flags are left out, so that their faults are not blamed on the compiler.
+        let flags =
+            options.flags.iter().filter(|flag| flag.ends_with("-allow-unsupported-compiler")).cloned().collect();
+        let (std, plugins) = (options.std.clone(), options.plugins.clone());
+        let options = Options {
+            compiler: options.compiler,
+            image: options.image,
+            ptx: true,
+            flags,
+            std,
+            plugins,
+            ..Options::default()
         };
+
+        let c_library = host.system_includes.iter().map(|dir| Path::new(dir).join("features.h"));
+        let read =
+            c_library.chain(options.plugins.iter().map(|(path, _)| path.clone())).map(|path| Digest::of_tool(&path));
+        let identities = read.chain([toolkit.identity, host.identity]).map(|digest| digest.to_string());
+        let key = Digest::of_list(
+            identities.chain([format!("{options:?} {:?} {:?}", host.flags, env.get("CPATH")), SOURCE.to_owned()]),
+        );
+        let records = [Cache::open(env)?, Cache::at(env.out_dir().ok().map(|dir| dir.join("cuda-build-proofs")))];
+        Ok(Proof { env: env.detached(), toolkit, host, options, key, records })
     }
-    match parse_version(&files::read_text(&ptx)?) {
-        Some(cicc) if (cicc.major, cicc.minor) != (toolkit.version().major, toolkit.version().minor) => {
-            mismatch(&format!("nvcc is {}, and cicc (nvvm) is {cicc}", toolkit.version()))
+
+    /// What an earlier run found.
+    pub fn remembered(&self) -> Option<Finding> {
+        let record = self.records.iter().find_map(|cache| cache.get(self.key))?;
+        Some(record.into_iter().next().map_or(Ok(()), Err))
+    }
+
+    /// Runs it alone. An error says why no compiler can be tried.
+    pub fn run(&self) -> Result<Finding> {
+        let runner = Runner { env: &self.env, cache: &Cache::at(None), name: None, guard: &|_| Ok(()) };
+        let text = match self.trial().and_then(|trial| runner.run(std::slice::from_ref(&trial.job)).map(|_| trial)) {
+            Ok(trial) => return self.pass(&trial).map(Ok),
+            // Neither says anything about the compiler.
+            Err(error) if [DISK_FULL, "was killed while"].iter().any(|sign| error.to_string().contains(sign)) => {
+                return Err(error);
+            }
+            Err(error) => error.to_string(),
+        };
+        if let Some(line) = text.lines().find(|line| line.contains("Unsupported .version"))
+            && self.options.compiler == Compiler::Nvcc
+        {
+            let complaint = line.rsplit(": ").next().unwrap_or(line);
+            return Err(self.mismatch(&format!("its ptxas is older than its cicc: {complaint}")));
         }
-        _ => Ok(Ok(())),
+        if text.contains("Command-line error: invalid option") {
+            return Err(self.mismatch("its cicc or cudafe++ does not know an option that its nvcc passes"));
+        }
+        let reason = first_complaint(&text);
+        self.records.iter().for_each(|cache| cache.put(self.key, std::slice::from_ref(&reason)));
+        Ok(Err(reason))
+    }
+
+    /// Plans it, for running beside other jobs.
+    pub fn trial(&self) -> Result<Trial> {
+        // Every supported toolkit and clang knows sm_80, until a toolkit drops it.
+        let archs = self.toolkit.supported_archs();
+        let arch = archs.iter().find(|arch| arch.number() >= 80).unwrap_or(&archs[0]);
+        let scratch = self.env.scratch()?;
+        let [source, product, ptx] = ["proof.cu", "proof.out", "proof.ptx"].map(|name| scratch.0.join(name));
+        files::write(&source, SOURCE.as_bytes())?;
+        let planner = Planner { env: &self.env, toolkit: self.toolkit, host: Some(self.host), options: &self.options };
+        let job = Job::new(planner.cuda(&[*arch])?.into(), &files::text(&source), "", vec![product, ptx]);
+        Ok(Trial { job: Job { is_check: true, ..job }, _scratch: scratch })
+    }
+
+    /// Ends a trial whose job was built.
+    pub fn pass(&self, trial: &Trial) -> Result<()> {
+        let nvcc = self.toolkit.version();
+        if let Some(cicc) = parse_version(&files::read_text(&trial.job.destinations[1])?)
+            && (cicc.major, cicc.minor) != (nvcc.major, nvcc.minor)
+        {
+            return Err(self.mismatch(&format!("nvcc is {nvcc}, and cicc (nvvm) is {cicc}")));
+        }
+        self.records.iter().for_each(|cache| cache.put(self.key, &[]));
+        Ok(())
+    }
+
+    fn mismatch(&self, evidence: &str) -> Error {
+        Error::new(format!("the parts of {} are from different releases", self.toolkit))
+            .evidence(evidence)
+            .help(PIN_PARTS)
     }
 }
 

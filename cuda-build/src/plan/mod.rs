@@ -207,6 +207,7 @@ impl Planner<'_> {
 
         let mut recipe = Recipe::new(draft.steps, results, draft.preprocessed);
         recipe.links = draft.links;
+        recipe.searches_beside_source = options.compiler == Compiler::Nvrtc;
         let toolkit_dirs = self.toolkit.include_dirs().iter().map(|dir| files::text(dir));
         let system = toolkit_dirs.chain(self.host.iter().flat_map(|host| host.system_includes.iter().cloned()));
         let from_variables =

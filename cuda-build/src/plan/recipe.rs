@@ -23,6 +23,8 @@ pub struct Step {
     pub depfile: Option<String>,
     /// Its output holds the line numbers of its input.
     pub keeps_lines: bool,
+    /// It is GCC's preprocessor, with one header forced into the source.
+    pub has_preamble: bool,
     /// Its program passes paths on to a shell.
     pub uses_shell: bool,
     /// Its warnings only repeat another step's.
@@ -41,6 +43,7 @@ impl Step {
             writes: Vec::new(),
             depfile: None,
             keeps_lines: false,
+            has_preamble: false,
             quiet: false,
             uses_shell: false,
             cost,
@@ -78,6 +81,8 @@ pub struct Recipe {
     pub search: Vec<String>,
     /// Those of them that belong to the compiler and the toolkit.
     pub system: Vec<String>,
+    /// The source's folder is searched from every header.
+    pub searches_beside_source: bool,
     /// Headers included from the command line, which are looked for in the current folder first.
     pub forced: Vec<String>,
     /// Links to make in the job's folder, by their names there.
@@ -181,6 +186,7 @@ pub(super) fn values<'a>(mut args: impl Iterator<Item = &'a str>, options: &[&st
 }
 
 /// A recipe applied to one source.
+#[derive(Clone)]
 pub struct Job {
     pub recipe: Arc<Recipe>,
     pub source: String,
@@ -189,6 +195,8 @@ pub struct Job {
     pub given: Vec<(String, PathBuf)>,
     /// Where each of the recipe's results goes.
     pub destinations: Vec<PathBuf>,
+    /// It tests the tools for the other jobs: so it goes first, and nothing of it is kept or shown.
+    pub is_check: bool,
 }
 
 impl Job {
@@ -199,7 +207,7 @@ impl Job {
             files::name(source.as_ref()).chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let hash = Digest::of(scope).short();
         let id = format!("_{}_{}_{name}_{}", &hash[..8], name.len(), &hash[8..]);
-        Job { recipe, source: source.to_owned(), id, given: Vec::new(), destinations }
+        Job { recipe, source: source.to_owned(), id, given: Vec::new(), destinations, is_check: false }
     }
 
     /// All that decides the results, but for the files that the compiler will read.

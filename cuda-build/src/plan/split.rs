@@ -10,12 +10,14 @@ use crate::arch::Arch;
 use crate::emit::diagnostics;
 use crate::error::Result;
 use crate::files;
-use crate::host::Host;
+use crate::host::{Family, Host};
 use crate::process::Command;
 use std::path::PathBuf;
 
 const DIR: &str = "CUDA_BUILD_DIR";
 const SOURCE: &str = "CUDA_BUILD_SOURCE/unit.cu";
+/// Arguments that force a header into the source, or may hide one that does.
+const FORCING: [&str; 7] = ["-include", "--include", "-imacros", "--imacros", "-Wp,", "-Xpreprocessor", "@"];
 
 /// Nothing, if the listing holds anything that is not understood.
 pub fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Option<Draft>> {
@@ -168,14 +170,10 @@ fn steps(listing: &Listing, host: &Host, restore: impl Fn(&str) -> String) -> Op
             }
             _ if is_host && has("-E") && has(marker::SOURCE) => {
                 let side = writes[0].strip_prefix("unit.")?.strip_suffix(".ii")?;
-                plain(
-                    format!(
-                        "preprocess {}",
-                        side.replace(".cpp1", "").replace("cpp1", "device").replace("cpp4", "host")
-                    ),
-                    0.05,
-                )
-                .listing_sources()
+                let side = side.replace(".cpp1", "").replace("cpp1", "device").replace("cpp4", "host");
+                let forced = command.args.iter().filter(|arg| FORCING.iter().any(|start| arg.starts_with(start)));
+                let has_preamble = host.family == Family::Gcc && forced.eq(["-include"]);
+                Step { has_preamble, ..plain(format!("preprocess {side}"), 0.05).listing_sources() }
             }
             _ if is_host && has("-c") && included.iter().all(|name| exists(&name.as_str())) => {
                 plain("host compile".into(), 0.1).reading(&included)

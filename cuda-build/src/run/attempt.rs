@@ -1,26 +1,33 @@
 //! One try at building the jobs that the cache did not have.
 
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, Fingerprints};
 use super::history::{self, Last};
 use super::inputs::{self, Files};
+use super::preamble::{self, Preamble};
 use super::report::Report;
 use super::scheduler::{self, Estimate, Failure, Limits, Work};
 use super::{Finished, Runner, step};
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::files;
-use crate::plan::{Job, marker};
-use crate::process::Supervisor;
+use crate::plan::{Job, Step, marker};
+use crate::process::{Command, Supervisor};
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
+
+/// Longer than any real chain of steps.
+const HEAD_START: Duration = Duration::from_secs(1 << 20);
 
 pub struct Attempt<'a> {
     pub runner: &'a Runner<'a>,
     pub report: &'a Report,
     pub supervisor: Supervisor,
-    files: Files,
+    pub files: Files,
+    pub fingerprints: Fingerprints,
+    /// For each step that enough jobs share, by its address.
+    preambles: HashMap<usize, OnceLock<Option<Preamble>>>,
     jobs: Vec<Progress<'a>>,
     /// A job and one of its steps; one past its last step collects its results.
     tasks: Vec<(usize, usize)>,
@@ -43,8 +50,15 @@ struct State {
     messages: Vec<String>,
     read: BTreeSet<String>,
     times: HashMap<String, Duration>,
-    own_bytes: usize,
+    size: Size,
     finished: Option<Finished>,
+}
+
+/// What is known so far of a source with its headers, in bytes.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    own: usize,
+    preprocessed: usize,
 }
 
 /// A job comes back empty if its sources were saved while it ran.
@@ -59,7 +73,7 @@ pub fn build(runner: &Runner, work: &[(&Job, Digest)], report: &Report) -> Resul
         );
         after.push((base..base + steps.len()).collect());
         let state = State {
-            own_bytes: std::fs::metadata(&job.source).map_or(0, |file| file.len() as usize),
+            size: Size { own: std::fs::metadata(&job.source).map_or(0, |file| file.len() as usize), preprocessed: 0 },
             messages: vec![String::new(); steps.len()],
             ..State::default()
         };
@@ -77,12 +91,30 @@ pub fn build(runner: &Runner, work: &[(&Job, Digest)], report: &Report) -> Resul
         report,
         supervisor: Supervisor::new(&scratch.0),
         files: Files::default(),
+        fingerprints: Fingerprints::default(),
+        preambles: shared_preambles(work),
         jobs,
         tasks,
         started,
     };
     scheduler::run(&after, &Limits::of(runner.env), &attempt)?;
     Ok(attempt.jobs.iter().map(|job| job.state().finished.take()).collect())
+}
+
+fn shared_preambles(work: &[(&Job, Digest)]) -> HashMap<usize, OnceLock<Option<Preamble>>> {
+    let mut uses: HashMap<usize, usize> = HashMap::new();
+    // Debug information would show the headers that are opened once more.
+    for (job, _) in work.iter().filter(|(job, _)| !job.recipe.keeps_lines) {
+        for step in job.recipe.steps.iter().filter(|step| step.has_preamble) {
+            *uses.entry(address(step)).or_default() += 1;
+        }
+    }
+    uses.retain(|_, count| *count >= preamble::FEWEST_SOURCES);
+    uses.into_keys().map(|step| (step, OnceLock::new())).collect()
+}
+
+fn address(step: &Step) -> usize {
+    std::ptr::from_ref(step).addr()
 }
 
 /// A time of the file system's clock that is later than any file written so far.
@@ -135,13 +167,16 @@ impl Progress<'_> {
     }
 
     /// The time from the start of `step` to the end of the job: as last time, else by size.
-    fn chain(&self, step: usize, own_bytes: usize) -> Duration {
+    fn chain(&self, step: usize, size: Size) -> Duration {
         let recipe = &self.job.recipe;
-        let guess = Duration::from_secs_f32(recipe.steps[step].cost * (1.0 + own_bytes as f32 / 20_000.0));
+        // Headers cost their parsing; the user's own code also costs its optimisation.
+        let parses = recipe.steps[step].reads.iter().any(|name| recipe.preprocessed.contains(name));
+        let parsing = if parses { size.preprocessed as f32 / 4e6 } else { 0.0 };
+        let guess = Duration::from_secs_f32(parsing + recipe.steps[step].cost * (1.0 + size.own as f32 / 20_000.0));
         let later =
             (step + 1..recipe.steps.len()).filter(|&later| recipe.earlier(later).any(|earlier| earlier == step));
         self.last.times.get(&recipe.steps[step].name).copied().unwrap_or(guess)
-            + later.map(|later| self.chain(later, own_bytes)).max().unwrap_or_default()
+            + later.map(|later| self.chain(later, size)).max().unwrap_or_default()
     }
 }
 
@@ -152,8 +187,9 @@ impl Work for Attempt<'_> {
         // Collecting is quick, frees the job's folder, and saves the job from a later failure.
         let Some(plan) = job.job.recipe.steps.get(step) else { return Estimate { chain: Duration::MAX, memory: 0 } };
         let input_bytes: usize = job.fingerprints(&plan.reads).iter().map(|input| input.bytes).sum();
-        let own_bytes = job.state().own_bytes;
-        Estimate { chain: job.chain(step, own_bytes), memory: ((256 << 20) + 150 * input_bytes as u64).min(4 << 30) }
+        let size = job.state().size;
+        let chain = job.chain(step, size) + if job.job.is_check { HEAD_START } else { Duration::ZERO };
+        Estimate { chain, memory: ((256 << 20) + 150 * input_bytes as u64).min(4 << 30) }
     }
 
     fn run(&self, task: usize, lane: usize) -> Result<(), Failure> {
@@ -170,7 +206,9 @@ impl Work for Attempt<'_> {
         if !done.cached {
             state.times.insert(plan.name.clone(), start.elapsed());
         }
-        state.own_bytes = done.outputs.iter().map(|output| output.own_bytes).fold(state.own_bytes, usize::max);
+        for output in done.outputs.iter().filter(|output| output.own_bytes > 0) {
+            state.size = Size { own: state.size.own.max(output.own_bytes), preprocessed: output.bytes };
+        }
         state.outputs.extend(plan.writes.iter().cloned().zip(done.outputs));
         state.read.extend(done.read);
         if !plan.quiet {
@@ -181,12 +219,22 @@ impl Work for Attempt<'_> {
 }
 
 impl Attempt<'_> {
+    /// The step's preamble, if it is shared. `command` is the step's for `job`.
+    pub fn preamble(&self, job: &Progress, step: &Step, command: &Command) -> Option<&Preamble> {
+        let dir = job.dir.with_file_name(format!("preamble-{}", address(step)));
+        self.preambles.get(&address(step))?.get_or_init(|| Preamble::new(self, command, &job.job.source, &dir)).as_ref()
+    }
+
     fn collect(&self, progress: &Progress) -> Result<()> {
         let (job, mut state) = (progress.job, progress.state());
         for (name, destination) in job.recipe.results.iter().zip(&job.destinations) {
             files::update(destination, &files::read(&progress.dir.join(name))?)?;
         }
         let _ = std::fs::remove_dir_all(&progress.dir);
+        if job.is_check {
+            state.finished = Some(Finished::default());
+            return Ok(());
+        }
 
         let inputs = self.files.describe(&job.recipe, &job.source, std::mem::take(&mut state.read));
         let changed = inputs.iter().filter_map(|half| half.changed).max();

@@ -1,10 +1,15 @@
 //! Digests of preprocessed source that see through comments and blank lines.
 
 use crate::digest::Digest;
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+/// How much of the system's text is kept, to know it again.
+const KNOWN_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Fingerprint {
-    /// Changes with any byte.
+    /// Changes when the user's code changes or moves.
     pub exact: Digest,
     /// Stays the same when the user's code only moves to other lines or folders.
     pub loose: Digest,
@@ -17,40 +22,82 @@ impl Fingerprint {
     pub fn opaque(digest: Digest, bytes: usize) -> Self {
         Fingerprint { exact: digest, loose: digest, bytes, ..Fingerprint::default() }
     }
+}
 
-    /// `system` holds the folders of headers that nobody edits; their text is taken as it is.
-    pub fn of_preprocessed(bytes: &[u8], system: &[String]) -> Self {
-        let Ok(text) = std::str::from_utf8(bytes) else { return Fingerprint::opaque(Digest::of(bytes), bytes.len()) };
-        let mut print = Fingerprint { bytes: bytes.len(), ..Fingerprint::default() };
-        let (mut code, mut layout) = (String::with_capacity(text.len()), String::new());
+/// Remembers the system's text, which files have in common: comparing is quick even when unoptimised.
+#[derive(Default)]
+pub struct Fingerprints(Mutex<VecDeque<(String, Option<String>)>>);
+
+impl Fingerprints {
+    /// `system` holds the folders of headers that nobody edits.
+    pub fn of_preprocessed(&self, bytes: &[u8], system: &[String], keeps_lines: bool) -> Fingerprint {
+        let opaque = || Fingerprint::opaque(Digest::of(bytes), bytes.len());
+        let Ok(text) = std::str::from_utf8(bytes) else { return opaque() };
+        let (mut code, mut layout, mut movable) = (String::new(), String::new(), !keeps_lines);
         for (piece, own) in regions(text, system) {
             if own {
                 layout.push_str(piece);
-                piece
-                    .lines()
-                    .map(str::trim)
-                    .filter(|line| !line.is_empty() && marker(line).is_none())
-                    .for_each(|line| code.extend([line, "\n"]));
-            } else {
-                code.push_str(piece);
             }
+            let own_code = || code_of(piece).filter(|code| !has_raw_string(code));
+            let found = movable.then(|| if own { own_code() } else { self.summary_of(piece) }).flatten();
+            movable = found.is_some();
+            code.extend(found);
         }
-
-        print.own_bytes = layout.len();
-        print.loose = Digest::of(&code);
-        print.exact = Digest::of(format!("{}{layout}", print.loose));
-        // Blank lines count inside a raw string, and these built-ins turn positions into values.
-        let positions =
-            |rest: &str| ["LINE", "COLUMN", "FILE", "source_location"].iter().any(|name| rest.starts_with(name));
-        let starts_raw_string = |(at, _): (usize, &str)| {
-            let prefix = layout[..at].rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next();
-            matches!(prefix, Some("" | "u8" | "u" | "U" | "L"))
-        };
-        if layout.match_indices("R\"").any(starts_raw_string) || code.split("__builtin_").skip(1).any(positions) {
-            print.loose = print.exact;
+        if !movable {
+            return Fingerprint { own_bytes: layout.len(), ..opaque() };
         }
-        print
+        let loose = Digest::of(code);
+        Fingerprint {
+            exact: Digest::of(format!("{loose}{layout}")),
+            loose,
+            own_bytes: layout.len(),
+            bytes: bytes.len(),
+        }
     }
+
+    /// As [`code_of`], with a digest in place of the code.
+    fn summary_of(&self, piece: &str) -> Option<String> {
+        let known = || self.0.lock().expect("no holder of this lock panics");
+        if let Some((_, summary)) = known().iter().find(|(text, _)| text == piece) {
+            return summary.clone();
+        }
+        let summary = code_of(piece).map(|code| match code.as_str() {
+            "" => code,
+            code => format!("{}\n", Digest::of(if has_raw_string(code) { piece } else { code })),
+        });
+        let mut known = known();
+        known.push_back((piece.to_owned(), summary.clone()));
+        while known.len() > 1000 || known.iter().map(|(text, _)| text.len()).sum::<usize>() > KNOWN_BYTES {
+            known.pop_front();
+        }
+        summary
+    }
+}
+
+/// The lines of code alone. Nothing, if a built-in turns their positions into values.
+fn code_of(piece: &str) -> Option<String> {
+    let mut code = String::with_capacity(piece.len());
+    for line in piece.split('\n') {
+        let line = line.trim_ascii();
+        if !matches!(line.as_bytes(), [] | [b'#', b' ', b'0'..=b'9', ..] | [b'#', b'l', b'i', b'n', b'e', b' ', ..]) {
+            code.push_str(line);
+            code.push('\n');
+        }
+    }
+    let is_position =
+        |rest: &str| ["LINE", "COLUMN", "FILE", "source_location"].iter().any(|name| rest.starts_with(name));
+    (!code.split("__builtin_").skip(1).any(is_position)).then_some(code)
+}
+
+/// Blank lines count inside one.
+fn has_raw_string(code: &str) -> bool {
+    let mut prefixes = code.match_indices('"').filter_map(|(at, _)| code[..at].strip_suffix('R'));
+    prefixes.any(|before| {
+        matches!(
+            before.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next(),
+            Some("" | "u8" | "u" | "U" | "L")
+        )
+    })
 }
 
 /// Cuts preprocessed text into the user's parts and the system's, which are most of it.
@@ -81,10 +128,20 @@ mod tests {
     use super::*;
 
     fn print(own: &str) -> Fingerprint {
-        Fingerprint::of_preprocessed(
-            format!("# 1 \"/sys/s.h\" 1 3\nint s;\n# 1 \"a.cu\" 2\n{own}").as_bytes(),
-            &["/sys/".into()],
-        )
+        with_system("int s;\n", own, false)
+    }
+
+    fn with_system(system: &str, own: &str, keeps_lines: bool) -> Fingerprint {
+        let text = format!("# 1 \"/sys/s.h\" 1 3\n{system}# 1 \"a.cu\" 2\n{own}");
+        Fingerprints::default().of_preprocessed(text.as_bytes(), &["/sys/".into()], keeps_lines)
+    }
+
+    #[test]
+    fn a_system_header_counts_by_its_code_unless_lines_are_kept() {
+        let reopened = "int a;\n# 1 \"/sys/s.h\" 1 3\n# 2 \"a.cu\" 2\nint b;\n";
+        assert_eq!(print("int a;\nint b;\n").loose, with_system("\nint s;\n", reopened, false).loose);
+        assert_ne!(print("").loose, with_system("int t;\n", "", false).loose);
+        assert_ne!(with_system("int s;\n", "", true).loose, with_system("\nint s;\n", "", true).loose);
     }
 
     #[test]

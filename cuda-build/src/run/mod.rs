@@ -11,6 +11,7 @@ mod history;
 mod inputs;
 mod lines;
 mod memory;
+mod preamble;
 mod report;
 pub(crate) mod scan;
 pub(crate) mod scheduler;
@@ -18,7 +19,6 @@ mod step;
 
 pub use cache::{Cache, Usage};
 pub use history::{Event, journal};
-pub(crate) use inputs::stamp;
 
 use crate::digest::Digest;
 use crate::env::Env;
@@ -45,7 +45,7 @@ pub(crate) struct Runner<'a> {
 }
 
 /// What is known of a finished job; its results are at their destinations.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Finished {
     /// What its steps printed.
     pub messages: String,
@@ -62,7 +62,7 @@ impl Finished {
 impl Runner<'_> {
     /// Brings the results of all jobs up to date, and has cargo watch what they came from.
     pub fn run(&self, jobs: &[Job]) -> Result<Vec<Finished>> {
-        let report = report::Report::new(self.env, self.name, jobs.len());
+        let report = report::Report::new(self.env, self.name, jobs.iter().filter(|job| !job.is_check).count());
         let result = self.restore_or_build(jobs, &report);
         report.write_timeline();
         self.cache.enforce_cap();

@@ -12,13 +12,19 @@ pub struct Scan {
     pub computed: bool,
     /// Whether it uses the time of compilation.
     pub clock: bool,
+    /// Whether the preprocessor remembers more of it than the macros that it defines.
+    pub hidden_state: bool,
 }
 
 impl Scan {
     pub fn of(text: &str) -> Scan {
         let mut scan = Scan::default();
         for directive in text.split('#').skip(1) {
-            let Some(rest) = directive.trim_start_matches([' ', '\t']).strip_prefix("include") else { continue };
+            let directive = directive.trim_ascii_start();
+            if let Some(pragma) = directive.strip_prefix("pragma").map(str::trim_ascii_start) {
+                scan.hidden_state |= pragma.starts_with("once") || pragma.starts_with("push_macro");
+            }
+            let Some(rest) = directive.strip_prefix("include") else { continue };
             let rest = rest.strip_prefix("_next").unwrap_or(rest).trim_start_matches([' ', '\t']);
             match header_name(rest) {
                 Some(name) if rest.starts_with('"') => scan.quoted.push(name),
@@ -57,7 +63,7 @@ mod tests {
     #[test]
     fn every_form_of_include_is_seen() {
         let scan = Scan::of(
-            "\u{feff}#include \"a.h\"\r\n #  include<b/c>\n#if __has_include( <d.h> )\n#include NAME\nauto t = __TIME__;",
+            "\u{feff}#include \"a.h\"\r\n #  include<b/c>\n#if __has_include( <d.h> )\n#include NAME\nauto t = __TIME__;\n# pragma once",
         );
         let expected = Scan {
             quoted: vec!["a.h".into()],
@@ -65,6 +71,7 @@ mod tests {
             probed: vec!["d.h".into()],
             computed: true,
             clock: true,
+            hidden_state: true,
         };
         assert_eq!(scan, expected);
     }

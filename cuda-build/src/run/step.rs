@@ -9,6 +9,7 @@ use crate::emit::diagnostics;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::plan::{Step, marker};
+use crate::process::{self, Command};
 use std::sync::Arc;
 
 pub struct Done {
@@ -23,14 +24,16 @@ pub struct Done {
 pub fn perform(attempt: &Attempt, job: &Progress, step: &Step) -> Result<Done, Failure> {
     let inputs = job.fingerprints(&step.reads);
     // Which files a compiler will read is known only afterwards.
-    let key = step.depfile.is_none().then(|| key(job, step, &inputs));
+    let key = (step.depfile.is_none() && !job.job.is_check).then(|| key(job, step, &inputs));
     if let Some(done) = key.map(|key| restore(attempt, job, step, key, &inputs)).transpose()?.flatten() {
         return Ok(done);
     }
     attempt.report.starting(&job.job.source, &step.name);
-    let messages = execute(attempt, job, step)?;
+    let command = command(job, step);
+    let shared = attempt.preamble(job, step, &command).and_then(|preamble| preamble.preprocess(attempt, &command));
+    let messages = if shared.is_some() { String::new() } else { execute(attempt, job, step, &command)? };
     let read = match &step.depfile {
-        Some(name) => sources_read(job, name)?,
+        Some(name) => sources_read(job, name, shared.unwrap_or_default())?,
         None => Vec::new(),
     };
     (attempt.runner.guard)(&read)?;
@@ -41,7 +44,7 @@ pub fn perform(attempt: &Attempt, job: &Progress, step: &Step) -> Result<Done, F
         let bytes = files::read(&job.dir.join(name))?;
         let blob = key.map(|_| cache.put_blob(&bytes));
         blobs.extend(blob.map(|blob| blob.to_string()));
-        outputs.push(fingerprint(job, name, &bytes, blob));
+        outputs.push(fingerprint(attempt, job, name, &bytes, blob));
     }
     if let Some(key) = key {
         // Messages whose lines cannot be followed are good for this very input alone.
@@ -57,9 +60,7 @@ pub fn perform(attempt: &Attempt, job: &Progress, step: &Step) -> Result<Done, F
 /// The command with its inputs' content in place of their names, and no name for its outputs.
 fn key(job: &Progress, step: &Step, inputs: &[Arc<Fingerprint>]) -> Digest {
     let recipe = &job.job.recipe;
-    let content = |input: &Fingerprint| {
-        if step.keeps_lines || recipe.keeps_lines { input.exact } else { input.loose }.to_string()
-    };
+    let content = |input: &Fingerprint| if step.keeps_lines { input.exact } else { input.loose }.to_string();
     let args = step.command.args.iter().map(|arg| match marker::work_file(arg) {
         Some(name) => arg.replace(name, &format!("{:?}", step.reads.iter().position(|read| read == name))),
         None => arg.replace(marker::SOURCE, &job.job.source),
@@ -104,36 +105,44 @@ fn restore(
     for (name, blob) in step.writes.iter().zip(blobs.split(' ').filter_map(Digest::parse)) {
         let Some(bytes) = cache.blob(blob) else { return Ok(None) };
         files::write(&job.dir.join(name), &bytes)?;
-        outputs.push(fingerprint(job, name, &bytes, Some(blob)));
+        outputs.push(fingerprint(attempt, job, name, &bytes, Some(blob)));
     }
     Ok(Some(Done { messages, outputs, read: Vec::new(), cached: true }))
 }
 
-fn fingerprint(job: &Progress, name: &str, bytes: &[u8], digest: Option<Digest>) -> Arc<Fingerprint> {
+fn fingerprint(
+    attempt: &Attempt,
+    job: &Progress,
+    name: &str,
+    bytes: &[u8],
+    digest: Option<Digest>,
+) -> Arc<Fingerprint> {
     let recipe = &job.job.recipe;
     Arc::new(match recipe.preprocessed.iter().any(|source| source == name) {
-        true => Fingerprint::of_preprocessed(bytes, &recipe.system),
+        true => attempt.fingerprints.of_preprocessed(bytes, &recipe.system, recipe.keeps_lines),
         false => Fingerprint::opaque(digest.unwrap_or_else(|| Digest::of(bytes)), bytes.len()),
     })
 }
 
-fn execute(attempt: &Attempt, job: &Progress, step: &Step) -> Result<String, Failure> {
-    let (source, dir) = (&job.job.source, files::text(&job.dir));
-    if step.uses_shell {
-        [&files::text(&files::absolute(source.as_ref())), &dir]
-            .into_iter()
-            .try_for_each(|path| crate::process::check_for_shell(path))?;
-    }
-    let mut command = step.command.clone();
+fn command(job: &Progress, step: &Step) -> Command {
+    let (mut command, dir) = (step.command.clone(), files::text(&job.dir));
     let values = command.args.iter_mut().chain(command.env.iter_mut().map(|(_, value)| value));
     values.for_each(|value| *value = marker::expand(value, job.job, &dir));
     command.cwd = command.cwd.map(|_| job.dir.clone());
+    command
+}
 
+fn execute(attempt: &Attempt, job: &Progress, step: &Step, command: &Command) -> Result<String, Failure> {
+    let source = &job.job.source;
+    if step.uses_shell {
+        process::check_for_shell(&files::text(&files::absolute(source.as_ref())))?;
+        process::check_for_shell(&files::text(&job.dir))?;
+    }
     let failed = |text: &str| diagnostics::failure(&format!("cannot compile {source} ({})", step.name), text);
     if let Some(function) = &step.function {
         return function(&command.args).map_err(|text| failed(&text).into());
     }
-    let output = attempt.supervisor.run(&command)?;
+    let output = attempt.supervisor.run(command)?;
     if output.status.success() {
         return Ok(output.text());
     }
@@ -151,10 +160,10 @@ fn execute(attempt: &Attempt, job: &Progress, step: &Step) -> Result<String, Fai
         .into())
 }
 
-fn sources_read(job: &Progress, depfile: &str) -> Result<Vec<String>> {
-    let work_dir = files::text(&job.dir);
+fn sources_read(job: &Progress, depfile: &str, more: &[String]) -> Result<Vec<String>> {
+    let work_dir = files::text(job.dir.parent().unwrap_or(&job.dir));
     let listed = super::depfile::parse(&files::read_text(&job.dir.join(depfile))?);
     let tidy =
         |path: String| if cfg!(windows) { path.replace('\\', "/") } else { path.trim_start_matches("./").to_owned() };
-    Ok(listed.into_iter().map(tidy).filter(|path| !path.starts_with(&work_dir)).collect())
+    Ok(listed.into_iter().chain(more.iter().cloned()).map(tidy).filter(|path| !path.starts_with(&work_dir)).collect())
 }

@@ -85,6 +85,9 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
         bin_dirs,
         help,
     };
+    if toolkit.archs.is_empty() {
+        return Err(Error::new(format!("{toolkit} lists no architectures")).help(PIN_PARTS));
+    }
     check_runtime(&toolkit)?;
 
     let mut parts = vec![

@@ -151,13 +151,14 @@ impl Project {
         messages.lines().rev().find_map(out_dir).unwrap()
     }
 
-    /// Builds, and gives the steps that ran for the output `name`, sorted; cached ones are left out.
+    /// Builds, and gives the steps that ran for the output `name`, sorted; cached ones and the proof's are left out.
     #[track_caller]
     pub fn steps_run(&self, name: &str, args: &str) -> Vec<String> {
         let trace: serde_json::Value =
             serde_json::from_slice(&fs::read(self.built(args).join(format!("{name}.trace.json"))).unwrap()).unwrap();
         let ran = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["args"]["cached"] == false);
-        let mut steps: Vec<_> = ran.map(|event| event["args"]["step"].as_str().unwrap().to_owned()).collect();
+        let own = ran.filter(|event| !event["args"]["source"].as_str().unwrap().ends_with("/proof.cu"));
+        let mut steps: Vec<_> = own.map(|event| event["args"]["step"].as_str().unwrap().to_owned()).collect();
         steps.sort();
         steps
     }

@@ -97,16 +97,18 @@ fn the_cache_stays_under_its_cap() {
     }
 }
 
+/// `cospif` has other code from sm_86 on, though the preprocessed source is the same.
 const VARIED_KERNEL: &str = "#include <cassert>\n#include <cstdio>\n#include <cuda_fp16.h>\n__constant__ float scale;\n\
-    template <typename T> __global__ void k(T* x) { __shared__ T s[32]; s[threadIdx.x] = *x; assert(x); printf(\"%d\", __CUDA_ARCH_LIST__); *x = sinf(s[0]) * scale; }\n\
+    template <typename T> __global__ void k(T* x) { __shared__ T s[32]; s[threadIdx.x] = *x; assert(x); printf(\"%d\", __CUDA_ARCH_LIST__); *x = sinf(s[0]) * cospif(scale); }\n\
     void launch() { k<<<1, 1>>>((float*)0); k<<<1, 1>>>((__half*)0); }\nextern \"C\" int value() { return 1; }\n";
 
 fn device_code_equals_nvccs(release: &str) {
     let mut project = Project::new(&format!("differential{}", release.replace('.', "-")));
-    project.toolkit(release).set("CUDAARCHS", "80-real;90").file("a.cu", VARIED_KERNEL);
+    project.toolkit(release).set("CUDAARCHS", "80-real;86-real;90").file("a.cu", VARIED_KERNEL);
     project
         .script(r#"let mut b = Build::new(); b.file("a.cu").flag("--use_fast_math"); b.compile("a"); b.embed("k");"#);
-    let plain = "a.cu -std=c++17 --use_fast_math -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=[sm_90,compute_90]";
+    let plain = "a.cu -std=c++17 --use_fast_math -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_86,code=sm_86 \
+                 -gencode=arch=compute_90,code=[sm_90,compute_90]";
     project.nvcc(&format!("{plain} -fatbin -o plain.fatbin")).ok();
     assert!(project.product("k-images/*.fatbin") == fs::read(project.path("plain.fatbin")).unwrap());
     assert!(project.steps_run("a", "").contains(&"ptxas sm_90".to_owned()), "the compilation was not split");

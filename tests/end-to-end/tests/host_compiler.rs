@@ -111,3 +111,14 @@ fn nvcc_gets_one_ccbin_and_no_host_flags_and_the_proof_is_remembered() {
     project.file("log", "").built("--release");
     assert_eq!(std::fs::read_to_string(&log).unwrap().matches("-gencode").count(), 1, "the proof ran again");
 }
+
+#[test]
+fn a_compiler_that_fails_its_proof_is_not_used_though_the_sources_would_build() {
+    let mut project = Project::with_value("failed-proof", 0);
+    project.file("include/value.h", "#ifdef BROKEN\n#define VALUE 1\n#else\n#define VALUE 2\n#endif\n");
+    project.file("library/functional", "#error cannot be parsed\n");
+    let broken =
+        project.program("bin/g++", &format!("exec g++ -DBROKEN -isystem {:?} \"$@\"", project.path("library")));
+    assert_eq!(project.set("CXX", &broken).output(), "2");
+    project.set("CUDAHOSTCXX", broken).cargo("build").refused_with("failed_proof");
+}

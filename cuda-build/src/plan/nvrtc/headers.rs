@@ -3,7 +3,7 @@
 use crate::files;
 use crate::plan::recipe::values;
 use crate::run::scan::Scan;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -34,63 +34,104 @@ pub fn stand_ins() -> Vec<(String, Vec<u8>)> {
 
 /// Follows every `#include`, whatever its conditions, so that it may find too much but never too little.
 #[derive(Default)]
-pub struct Tracker(Mutex<HashMap<String, Arc<Vec<String>>>>);
+pub struct Tracker {
+    /// Both are by attempt and path. A file that changes within an attempt spoils it anyway.
+    direct: Memo,
+    transitive: Memo,
+}
+
+type Memo = Mutex<HashMap<String, Arc<Reach>>>;
+
+/// What a file leads to, whichever source includes it.
+#[derive(Default)]
+struct Reach {
+    files: BTreeSet<String>,
+    /// The names that are asked for, by their first parts.
+    names: BTreeMap<String, BTreeSet<String>>,
+    computed: bool,
+}
 
 impl Tracker {
-    pub fn reachable(&self, source: &str, options: &[String]) -> BTreeSet<String> {
+    pub fn reachable(&self, attempt: &str, source: &str, options: &[String]) -> BTreeSet<String> {
         let given = |names| values(options.iter().map(String::as_str), names);
         let (dirs, forced) = (given(&["-I", "--include-path"]), given(&["-include", "--pre-include"]));
-        let dirs: Vec<&str> = dirs.iter().map(String::as_str).collect();
-        let mut pending: Vec<String> = forced
-            .iter()
-            .filter_map(|name| resolve(name, ["."].iter().chain(&dirs)))
-            .chain([source.to_owned()])
-            .collect();
-        let mut found = BTreeSet::new();
+        let (dirs, home): (Vec<&str>, _) = (dirs.iter().map(String::as_str).collect(), parent(source));
+        let mut pending: Vec<_> = forced.iter().filter_map(|name| resolve(name, ["."].iter().chain(&dirs))).collect();
+        pending.extend(direct(source, &dirs).files);
+        let mut found = BTreeSet::from([source.to_owned()]);
         while let Some(path) = pending.pop() {
-            if found.insert(path.clone()) {
-                pending.extend(self.included_by(&path, source, &dirs).iter().cloned());
+            if found.contains(&path) {
+                continue;
             }
+            let reach = remembered(&self.transitive, attempt, &path, || self.follow(attempt, &path, &dirs));
+            found.extend(reach.files.iter().cloned());
+            // NVRTC also searches the source's folder, from any header.
+            for (_, names) in reach.names.iter().filter(|(part, _)| Path::new(home).join(part).exists()) {
+                pending.extend(names.iter().filter_map(|name| resolve(name, [&home])));
+            }
+            pending.extend(if reach.computed { headers_below(home) } else { Vec::new() });
         }
         found
     }
 
-    fn included_by(&self, path: &str, source: &str, dirs: &[&str]) -> Arc<Vec<String>> {
-        let parent = |path: &str| path.rsplit_once('/').map_or(".", |(dir, _)| dir).to_owned();
-        // NVRTC also searches the source's folder, from any header.
-        let (beside, home) = (parent(path), parent(source));
-        let key = format!("{path}\n{home}\n{:?}", crate::run::stamp(path));
-        let memo = || self.0.lock().expect("no holder of this lock panics");
-        if let Some(included) = memo().get(&key) {
-            return included.clone();
+    fn follow(&self, attempt: &str, start: &str, dirs: &[&str]) -> Reach {
+        let (mut all, mut pending) = (Reach::default(), vec![start.to_owned()]);
+        while let Some(path) = pending.pop() {
+            if all.files.insert(path.clone()) {
+                let one = remembered(&self.direct, attempt, &path, || direct(&path, dirs));
+                pending.extend(one.files.iter().cloned());
+                for (part, names) in &one.names {
+                    all.names.entry(part.clone()).or_default().extend(names.iter().cloned());
+                }
+                all.computed |= one.computed;
+            }
         }
-        let scan = Scan::of(&files::read_text(path.as_ref()).unwrap_or_default());
-        let near = [beside.as_str(), home.as_str()];
-        let mut included: Vec<String> = Vec::new();
-        for name in scan.quoted.iter().chain(&scan.angled) {
-            included.extend(near.iter().filter_map(|dir| resolve(name, [dir])).chain(resolve(name, dirs)));
-        }
-        // A macro can name any header, and only the user's own are ever edited.
-        if scan.computed
-            && !dirs.iter().any(|dir| Path::new(dir).join("cuda_runtime.h").exists() && path.starts_with(dir))
-        {
-            let own = near
-                .iter()
-                .chain(dirs)
-                .filter(|dir| !Path::new(dir).ancestors().any(|dir| dir.join("cuda_runtime.h").exists()));
-            let headers = own
-                .flat_map(|dir| {
-                    ["*.h*", "*.cu*", "*.in*", "*.def"].map(|kind| files::matching(dir.as_ref(), &format!("**/{kind}")))
-                })
-                .flatten();
-            included.extend(
-                headers.filter(|path| path.is_file() && !path.starts_with("target")).map(|path| files::text(&path)),
-            );
-        }
-        let included = Arc::new(included);
-        memo().insert(key, included.clone());
-        included
+        all
     }
+}
+
+fn remembered(memo: &Memo, attempt: &str, path: &str, find: impl FnOnce() -> Reach) -> Arc<Reach> {
+    let (key, memo) = (format!("{attempt}\n{path}"), || memo.lock().expect("no holder of this lock panics"));
+    let known = memo().get(&key).cloned();
+    known.unwrap_or_else(|| {
+        let found = Arc::new(find());
+        memo().insert(key, found.clone());
+        found
+    })
+}
+
+/// The headers that a file includes itself.
+fn direct(path: &str, dirs: &[&str]) -> Reach {
+    let scan = Scan::of(&files::read_text(path.as_ref()).unwrap_or_default());
+    // A macro can name any header, and only the user's own are ever edited.
+    let mut reach = Reach { computed: scan.computed && !is_in_toolkit(path), ..Reach::default() };
+    for name in scan.quoted.into_iter().chain(scan.angled) {
+        reach.files.extend(resolve(&name, [&parent(path)]).into_iter().chain(resolve(&name, dirs)));
+        reach.names.entry(name.split('/').next().unwrap_or_default().to_owned()).or_default().insert(name);
+    }
+    if reach.computed {
+        let own = dirs.iter().copied().chain([parent(path)]).filter(|dir| !is_in_toolkit(dir));
+        reach.files.extend(own.flat_map(headers_below));
+    }
+    reach
+}
+
+fn is_in_toolkit(path: &str) -> bool {
+    Path::new(path).ancestors().any(|dir| dir.join("cuda_runtime.h").exists())
+}
+
+fn headers_below(dir: &str) -> Vec<String> {
+    let found = ["*.h*", "*.cu*", "*.in*", "*.def"].map(|kind| files::matching(dir.as_ref(), &format!("**/{kind}")));
+    found
+        .iter()
+        .flatten()
+        .filter(|path| path.is_file() && !path.starts_with("target"))
+        .map(|path| files::text(path))
+        .collect()
+}
+
+pub fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or(".", |(dir, _)| dir)
 }
 
 fn resolve<'a>(name: &str, dirs: impl IntoIterator<Item = &'a &'a str>) -> Option<String> {

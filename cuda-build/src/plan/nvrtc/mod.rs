@@ -11,6 +11,7 @@ use crate::process::Command;
 use crate::run::{Cache, depfile};
 use crate::toolkit::library::Located;
 use crate::{Library, files};
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 /// nvcc's flags for the host side, or for what NVRTC always does.
@@ -80,12 +81,9 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
             let [source, output, listed, shared, options @ ..] = args else {
                 return Err("too few arguments".to_owned());
             };
-            let read = tracker.reachable(source, options);
-            // Precompiled headers last for one attempt, so they never outlive a change of a header. They are
-            // matched by the text of the includes, which means other files in another source's folder.
-            let folder = format!("{shared}/pch-{}", Digest::of(source.rsplit_once('/').unwrap_or_default().0).short());
+            let read = tracker.reachable(shared, source, options);
             let mut options = options.to_vec();
-            if precompiles && files::create_dir(folder.as_ref()).is_ok() {
+            if precompiles && let Some(folder) = precompiled_headers(shared, source, read.len(), &options) {
                 options.extend(["-pch".into(), format!("--pch-dir={folder}")]);
             }
             let (ptx, log) = compiler.compile(source, &options)?;
@@ -128,4 +126,16 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
     }
     planner.assemble(&mut draft, archs, &ptxas_flags)?;
     Ok(draft)
+}
+
+/// The folder for the source's precompiled headers, unless it is the first there with as many:
+/// precompiling costs more than compiling, and many sources are the only ones of their kind.
+///
+/// It lasts for one attempt, so it never outlives a change of a header. NVRTC goes by the text of
+/// the includes, which means other files in another source's folder.
+fn precompiled_headers(shared: &str, source: &str, headers: usize, options: &[String]) -> Option<String> {
+    let home = headers::parent(source);
+    let kind = Digest::of_list(options.iter().map(String::as_str).chain([home, &headers.to_string()]));
+    let folder = format!("{shared}/pch-{}", kind.short());
+    std::fs::create_dir(&folder).is_err_and(|cause| cause.kind() == ErrorKind::AlreadyExists).then_some(folder)
 }
