@@ -155,6 +155,9 @@ pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<
 }
 
 fn packages(env: &Env, release: Release, components: &BTreeSet<Component>) -> Result<(Client, Vec<String>)> {
+    if release < (Release { major: 11, minor: 8 }) {
+        bail!("CUDA {release} is not supported\nhelp: use 11.8 or later");
+    }
     if release.major < 12 {
         bail!(
             "neither pip nor conda-forge has a compiler for CUDA {release}\nhelp: install it from your distribution or from NVIDIA; `cargo cuda +{release}` will find it"
@@ -201,7 +204,11 @@ fn fill(
     let plain = Env::from_vars(kept).with("CUDA_PATH", &root.to_string_lossy());
     let toolkit = tool::find_toolkit(&plain, None)?;
     if Release::of(&toolkit) != release {
-        bail!("{} installed CUDA {} when asked for {release}", client.kind, toolkit.release());
+        bail!(
+            "{} installed CUDA {} when asked for {release}\nhelp: check its mirrors and constraints",
+            client.kind,
+            toolkit.release()
+        );
     }
     let nvcc = prefix.join(toolkit.nvcc().strip_prefix(prefix.canonicalize()?)?);
     let Err(refusal) = Decision::plain(&plain) else { return Ok((nvcc, None)) };

@@ -5,9 +5,9 @@ use crate::digest::Digest;
 use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::plan::{Job, Options, Planner, Step, marker};
+use crate::plan::{Job, Options, Planner, Step, Translation};
 use crate::process::Command;
-use crate::run::{Cache, depfile};
+use crate::toolkit::library::Located;
 use crate::{Build, Toolkit, files};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -62,6 +62,8 @@ fn own_header(build: &Build, env: &Env, header: &Path, name: &str) -> Result<()>
 pub struct Generator {
     /// The toolkit whose headers it sees.
     pub toolkit: Toolkit,
+    /// The libraries that the build links, in its order.
+    pub libraries: Vec<Located>,
     host: Host,
     options: Options,
     args: Vec<String>,
@@ -84,7 +86,7 @@ impl Generator {
             // SAFETY: clang-sys can be told in no other way, and none of our threads is running.
             unsafe { std::env::set_var("LIBCLANG_PATH", dir) };
         }
-        Ok(Generator { toolkit, host, options, args })
+        Ok(Generator { toolkit, libraries, host, options, args })
     }
 
     /// Writes what `generate` makes of `header` to `output`. `identity` must change when `generate` does.
@@ -98,38 +100,20 @@ impl Generator {
     ) -> Result<()> {
         let extra = env.peek("BINDGEN_EXTRA_CLANG_ARGS").unwrap_or_default();
         let program = Digest::of_list([include_str!("bindings.rs"), identity, extra, &env.target().triple]);
-        let command = Command::new(format!("bindgen-{program}"))
-            .args([marker::SOURCE, &marker::file("unit.rs"), &marker::file("unit.d")])
-            .args(&self.args);
-        let function = move |args: &[String]| {
-            let [header, output, listed, clang_args @ ..] = args else { return Err("too few arguments".to_owned()) };
+        let command = Command::new(format!("bindgen-{program}")).args(&self.args);
+        let step = Step::translating("bindgen".into(), command, "unit.rs", move |header, clang_args| {
             load_libclang().map_err(|text| libclang_missing(&text).to_string())?;
-            let read = Arc::new(Mutex::new(vec![header.clone()]));
+            let read = Arc::new(Mutex::new(vec![header.to_owned()]));
             let text =
                 generate(configured(clang_args).header(header).parse_callbacks(Box::new(Includes(read.clone()))))?;
-            let read = read.lock().map_err(|cause| cause.to_string())?;
-            let write = |path: &str, text: &str| {
-                files::write(path.as_ref(), text.as_bytes()).map_err(|error| error.to_string())
-            };
-            write(output, &text)?;
-            write(listed, &depfile::write("unit", read.iter().map(String::as_str))).map(|()| String::new())
-        };
-        let step = Step {
-            function: Some(Arc::new(function)),
-            depfile: Some("unit.d".into()),
-            ..Step::new("bindgen", command, 1.0).writing(["unit.rs"])
-        };
+            let read = read.lock().map_err(|cause| cause.to_string())?.clone();
+            Ok(Translation { text, read, messages: String::new() })
+        });
         let recipe =
             Planner { env, toolkit: &self.toolkit, host: Some(&self.host), options: &self.options }.single(step);
         let name = files::name(&output.with_extension("bindings"));
-        outputs::run(
-            env,
-            &Cache::open(env)?,
-            &self.toolkit,
-            &name,
-            &[Job::new(recipe.into(), header, "", vec![output.to_owned()])],
-        )
-        .map(drop)
+        outputs::run(env, &self.toolkit, &name, &[Job::new(recipe.into(), header, "", vec![output.to_owned()])])
+            .map(drop)
     }
 }
 

@@ -60,15 +60,15 @@ impl Command {
         self.collect(self.to_std())
     }
 
-    /// Runs a command that must succeed.
-    pub fn check(&self) -> Result<Output> {
+    /// Runs a command that must succeed. `remedy` is for a failure whose cause is not a known one.
+    pub fn check(&self, remedy: &str) -> Result<Output> {
         let output = self.run()?;
         if output.status.success() {
             return Ok(output);
         }
         let error =
             Error::new(format!("{} failed ({})", self.program.display(), output.status)).evidence(output.text());
-        Err(crate::emit::diagnostics::with_remedies(error, &output.text()))
+        Err(error.help(crate::emit::diagnostics::remedy(&output.text()).unwrap_or(remedy)))
     }
 
     fn collect(&self, mut command: std::process::Command) -> Result<Output> {

@@ -36,21 +36,19 @@ fn run(env: &Env) -> Result<(), Error> {
         build.link(module.library);
     }
     let generator = Generator::new(env, &build)?;
-    let toolkit = &generator.toolkit;
-    let located =
-        enabled.iter().map(|module| Located::find(env, toolkit, module.library)).collect::<Result<Vec<_>, _>>()?;
+    let (toolkit, located) = (&generator.toolkit, &generator.libraries);
     // There is one runtime in a program, the one that `Build::compile` links; it starts without a driver.
     let is_loaded = |located: &Located| {
         has_feature("dynamic-loading") && (located.library != Library::Runtime || has_feature("shared-runtime"))
     };
     let loaded: Vec<_> = enabled
         .iter()
-        .zip(&located)
+        .zip(located)
         .filter(|(_, located)| is_loaded(located))
         .map(|(module, located)| (*module, module.file_names(toolkit, located)))
         .collect();
 
-    let folder = Cache::open(env)?.folder(env, &headers::files(&enabled, &located))?;
+    let folder = Cache::open(env)?.folder(env, &headers::files(&enabled, located))?;
     let header = folder.join(headers::WRAPPER).display().to_string();
     let identity = format!("{} {:?}", SOURCES.concat(), loaded.iter().map(|(_, names)| names).collect::<Vec<_>>());
     let modules = enabled.clone();

@@ -77,7 +77,7 @@ impl Module {
                 .collect();
             names.iter().find(|name| name.contains(".so.")).or(names.first()).cloned()
         };
-        [name].iter().chain(self.library.parts()).filter_map(soname).collect()
+        [name].iter().chain(located.parts()).filter_map(soname).collect()
     }
 }
 

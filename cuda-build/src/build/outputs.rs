@@ -129,7 +129,7 @@ fn export_headers(build: &Build, env: &Env) -> Result<()> {
             .help("add links = \"a-unique-name\" under [package] in Cargo.toml"));
     }
     let dirs = std::env::join_paths(build.exports.iter().map(|dir| files::absolute(dir)))
-        .map_err(|cause| Error::new(format!("cannot export the include folders: {cause}")))?;
+        .map_err(|cause| Error::new(format!("cannot export the include folders: {cause}")).help("rename the folder"))?;
     env.cargo.directive("include", dirs.to_string_lossy());
     Ok(())
 }
@@ -175,7 +175,6 @@ fn build_sources<'a>(
         built.push(Built { source, archs, results });
     }
 
-    let cache = Cache::open(env)?;
     // Before compiling, so that an editor can help with the errors.
     let cuda = built
         .iter()
@@ -188,18 +187,18 @@ fn build_sources<'a>(
         options: &decision.options,
         sources: cuda.collect(),
     };
-    compile_db::update(env, &cache, &part);
+    compile_db::update(env, &Cache::open(env)?, &part);
     let presumed = decision.host.as_ref().filter(|host| host.is_presumed);
     let proof = presumed.map(|host| Proof::new(env, &decision.toolkit, &decision.options, host)).transpose()?;
     let trial = proof.as_ref().map(Proof::trial).transpose()?;
     jobs.extend(trial.iter().map(|trial| trial.job.clone()));
-    run(env, &cache, &decision.toolkit, name, &jobs)?;
+    run(env, &decision.toolkit, name, &jobs)?;
     proof.iter().zip(&trial).try_for_each(|(proof, trial)| proof.pass(trial))?;
     Ok(built)
 }
 
 /// Runs jobs with the guard against mixed headers, and passes their warnings on.
-pub(crate) fn run(env: &Env, cache: &Cache, toolkit: &Toolkit, name: &str, jobs: &[Job]) -> Result<Vec<Finished>> {
+pub(crate) fn run(env: &Env, toolkit: &Toolkit, name: &str, jobs: &[Job]) -> Result<Vec<Finished>> {
     let mut checked: Vec<&Arc<Recipe>> = Vec::new();
     for job in jobs {
         if !checked.iter().any(|recipe| Arc::ptr_eq(recipe, &job.recipe)) {
@@ -208,7 +207,7 @@ pub(crate) fn run(env: &Env, cache: &Cache, toolkit: &Toolkit, name: &str, jobs:
         }
     }
     let guard = |read: &[String]| mixing::check_headers(toolkit, read.iter().map(String::as_str));
-    let finished = Runner { env, cache, name: Some(name), guard: &guard }.run(jobs)?;
+    let finished = Runner { env, cache: &Cache::open(env)?, name: Some(name), guard: &guard }.run(jobs)?;
     for job in &finished {
         env.cargo.warn_once(&job.messages);
         env.cargo
@@ -246,6 +245,6 @@ fn link_device_code(
     let recipe = decision.planner(env).device_link(decision.host()?, &archs, &inputs)?;
     let linked = dir.join(if decision.options.image { "device-link.fatbin" } else { "device-link.o" });
     let job = Job { given, ..Job::new(recipe.into(), &format!("the device code of {name}"), "", vec![linked.clone()]) };
-    run(env, &Cache::open(env)?, &decision.toolkit, &format!("{name}-link"), &[job])?;
+    run(env, &decision.toolkit, &format!("{name}-link"), &[job])?;
     Ok(Some(linked))
 }

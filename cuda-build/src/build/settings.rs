@@ -8,7 +8,7 @@ use crate::host::{Host, Trust};
 use crate::plan::{Options, Planner};
 use crate::toolkit::library::Located;
 use crate::toolkit::search;
-use crate::{Compiler, Toolkit, files};
+use crate::{Compiler, PassTarget, Toolkit, files};
 
 pub(crate) const DEFAULT_STD: &str = "c++17";
 
@@ -119,7 +119,12 @@ pub(crate) fn options(
     for library in libraries {
         options.includes.extend(library.visible_headers(env, toolkit)?.map(|dir| files::text(&dir)));
     }
-    for (plugin, _) in &mut options.plugins {
+    for (plugin, target) in &mut options.plugins {
+        if *target == PassTarget::Device && options.compiler == Compiler::Nvcc {
+            return Err(
+                Error::new("nvcc cannot run an LLVM pass over device code").help("add `.compiler(Compiler::Clang)`")
+            );
+        }
         if !plugin.is_file() {
             return Err(Error::new(format!("the pass plugin {} does not exist", plugin.display()))
                 .help("build it before the sources that it runs over"));
@@ -142,6 +147,9 @@ pub(crate) fn options(
     if options.std.is_empty() {
         options.std = DEFAULT_STD.to_owned();
     }
+    if options.lto && options.compiler == Compiler::Clang {
+        return Err(Error::new("device LTO needs nvcc").help("remove `.lto(true)`, or use Compiler::Nvcc"));
+    }
     options.rdc |= options.lto;
     let trades = [
         ("fast_compile", "--Ofast-compile", options.fast_compile.then(|| "max".to_owned())),
@@ -150,8 +158,10 @@ pub(crate) fn options(
     for (setter, option, value) in trades {
         let Some(value) = value else { continue };
         if !toolkit.has_option(option) || options.compiler == Compiler::Clang {
-            return Err(Error::new(format!("`{setter}` needs nvcc's {option}, which this compiler lacks ({toolkit})"))
-                .help(format!("use a newer toolkit's nvcc, or remove `{setter}`")));
+            let remedy = if options.compiler == Compiler::Clang { "Compiler::Nvcc" } else { "a newer toolkit" };
+            return Err(Error::new(format!("`{setter}` needs an nvcc that has {option}"))
+                .evidence(format!("the compiler is {:?}, with {toolkit}", options.compiler))
+                .help(format!("use {remedy}, or remove `{setter}`")));
         }
         options.flags.push(format!("{option}={value}"));
     }
@@ -177,6 +187,7 @@ fn absorb(options: &mut Options, flags: Vec<String>, origin: &str) -> Result<Opt
             "-dc" | "--device-c" | "-fgpu-rdc" => options.rdc = true,
             // The scheduler already runs the architectures side by side, within the jobs that cargo allows.
             "-t" | "--threads" => drop(value()),
+            _ if name.strip_prefix("-t").is_some_and(|count| count.parse::<u32>().is_ok()) => {}
             "-dlto" | "--dlink-time-opt" => options.lto = true,
             "-arch" | "--gpu-architecture" | "-gencode" | "--generate-code" | "-code" | "--gpu-code"
             | "--cuda-gpu-arch" | "--offload-arch" => {

@@ -5,7 +5,7 @@ use crate::env::Env;
 use crate::error::Result;
 use crate::host::Host;
 use crate::plan::{Job, Options, Planner};
-use crate::run::{Cache, depfile, scheduler::Limits};
+use crate::run::{depfile, scheduler::Limits};
 use crate::{files, toolkit};
 use std::path::Path;
 
@@ -67,7 +67,7 @@ pub fn compile(env: &Env, nvcc: &Path, args: &[String]) -> Option<Result<Vec<Str
         let job = Job::new(recipe.into(), &source, &format!("{output} {source}"), vec![output.clone().into()]);
         // An unchanged object would keep its old time, and be built again and again.
         let _ = std::fs::remove_file(&output);
-        let finished = outputs::run(env, &Cache::open(env)?, &toolkit, &output, &[job])?;
+        let finished = outputs::run(env, &toolkit, &output, &[job])?;
         if let Some(listing) = listing {
             files::write(
                 listing.as_ref(),

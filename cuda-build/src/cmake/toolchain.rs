@@ -89,10 +89,12 @@ pub fn text(env: &crate::env::Env, decision: &Decision, support_dir: &Path) -> R
     }
     text += &format!(
         "set(CMAKE_CUDA_FLAGS_INIT {})\n",
-        quoted(&format!("{} {own_libraries}", shell_words(for_host.collect())))
+        quoted(&format!("{} {}{own_libraries}", shell_words(for_host.collect()), toolkit.includes_for_nvcc()))
     );
-    // nvcc's own variable, which also reaches CMake's first test of it, whatever the flags are.
+    // nvcc's own variables, which also reach CMake's first test of it, whatever the flags are.
     text += &format!("set(ENV{{LIBRARIES}} {})\n", quoted(&own_libraries));
+    let includes = Some(toolkit.includes_for_nvcc()).filter(|includes| !includes.is_empty());
+    text.extend(includes.map(|includes| format!("set(ENV{{INCLUDES}} {})\n", quoted(&includes))));
     text += &format!("set(CMAKE_CXX_FLAGS_INIT {})\n", quoted(&shell_words(host.library_flags.clone())));
     text += &format!(
         "list(APPEND CMAKE_LIBRARY_PATH {})\n",

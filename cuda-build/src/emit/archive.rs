@@ -31,7 +31,9 @@ pub fn write(env: &Env, name: &str, objects: &[PathBuf]) -> Result<()> {
         .args(archiver.get_args().map(text))
         .args(mode)
         .args([format!("@{}", files::text(&list))]);
-    command.in_dir(objects.first().and_then(|object| object.parent()).unwrap_or(&out_dir)).check()?;
+    command
+        .in_dir(objects.first().and_then(|object| object.parent()).unwrap_or(&out_dir))
+        .check("name a working archiver in AR")?;
 
     let archive = out_dir.join(if msvc { format!("{name}.lib") } else { format!("lib{name}.a") });
     std::fs::rename(&draft, &archive).map_err(|e| Error::io("write", &archive, e))?;

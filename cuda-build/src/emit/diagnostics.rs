@@ -56,14 +56,7 @@ pub fn failure(summary: &str, output: &str) -> Error {
     if shown.len() > most {
         error = error.evidence(format!("... and {} more", shown.len() - most));
     }
-    with_remedies(error, output)
-}
-
-pub fn with_remedies(error: Error, output: &str) -> Error {
-    match remedy(output) {
-        Some(remedy) => error.help(remedy),
-        None => error,
-    }
+    remedy(output).into_iter().fold(error, Error::help)
 }
 
 pub fn remedy(output: &str) -> Option<&'static str> {

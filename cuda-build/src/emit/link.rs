@@ -39,7 +39,9 @@ impl<'a> Linker<'a> {
 
     fn expose(&self, file: &Path, name: &str) -> Result<()> {
         self.env.cargo.watch(file);
-        files::link(file, &self.dir.join(name))
+        let second = loader_folder(self.env).filter(|_| name.contains(".so")).map(|dir| dir.join(name));
+        let second = second.filter(|link| link.is_symlink() || !link.exists());
+        second.into_iter().chain([self.dir.join(name)]).try_for_each(|link| files::link(file, &link))
     }
 
     /// Links any archive or shared library, by its path.
@@ -73,7 +75,6 @@ impl<'a> Linker<'a> {
         }
         self.loadable(located)?;
         located
-            .library
             .parts()
             .iter()
             .filter_map(|part| located.shared_files(part).into_iter().next())
@@ -170,6 +171,15 @@ impl<'a> Linker<'a> {
     }
 }
 
+/// With `build.build-dir`, cargo keeps `OUT_DIR` off the loader's path, but not the `deps` folder above it.
+fn loader_folder(env: &Env) -> Option<PathBuf> {
+    // Cargo starts this path with the profile's folder for products, then its `deps`: in one place by default.
+    let path: Vec<PathBuf> = std::env::split_paths(env.peek("LD_LIBRARY_PATH")?).collect();
+    let profile = path.iter().find(|dir| dir.ends_with("deps"))?.parent()?;
+    let deps = env.out_dir().ok()?.ancestors().nth(3)?.join("deps");
+    (!path.iter().any(|dir| dir == profile) && deps.is_dir()).then_some(deps)
+}
+
 /// The toolkit's stub of the driver, or for pip's, which has none, one made from the names in `cuda.h`.
 pub(crate) fn driver_stub(env: &Env, located: &Located) -> Result<Vec<u8>> {
     if let Some(stub) = located.file("stubs/libcuda.so") {
@@ -193,6 +203,8 @@ pub(crate) fn driver_stub(env: &Env, located: &Located) -> Result<Vec<u8>> {
         format!(".text\n{labels}ret\n.section .note.GNU-stack,\"\",%progbits\n").as_bytes(),
     )?;
     let linker = Command::new(env.peek("RUSTC_LINKER").unwrap_or("cc")).in_dir(&scratch.0).env("TMPDIR", ".");
-    linker.args(["-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1", "stub.s", "-o", "stub.so"]).check()?;
+    linker
+        .args(["-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1", "stub.s", "-o", "stub.so"])
+        .check("install a C compiler as `cc`, or a toolkit that has stubs/libcuda.so")?;
     files::read(&scratch.0.join("stub.so"))
 }

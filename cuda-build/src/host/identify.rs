@@ -67,7 +67,7 @@ fn msvc(host: Host) -> Result<Host> {
         .split_whitespace()
         .map(files::numbers)
         .find(|numbers| numbers.len() >= 3)
-        .ok_or_else(|| Error::new("it does not answer like cl.exe"))?;
+        .ok_or_else(|| Error::new("it does not answer like a C++ compiler"))?;
     if banner.lines().next().is_some_and(|line| line.trim_end().ends_with("x86")) {
         return Err(Error::new("it builds for 32 bits"));
     }

@@ -30,7 +30,8 @@ pub fn objection(toolkit: &Toolkit, options: &Options, host: &Host) -> Option<St
 
 /// The newest major version that the toolkit accepts; for MSVC, the newest `_MSC_VER`.
 pub fn newest(toolkit: &Toolkit, family: Family) -> Option<u64> {
-    read_limit(&files::read_text(&toolkit.include_dir().join("crt/host_config.h")).ok()?, family)
+    let header = toolkit.include_dirs().iter().find_map(|dir| files::read_text(&dir.join("crt/host_config.h")).ok());
+    read_limit(&header?, family)
 }
 
 /// Each limit is the condition of the `#if` before the `#error` that names the family.

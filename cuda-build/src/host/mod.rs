@@ -131,8 +131,9 @@ impl Host {
     /// Any compiler for the target, for work that needs only its headers.
     #[cfg(feature = "bindgen")]
     pub(crate) fn any(env: &Env, toolkit: &Toolkit) -> Result<Host> {
-        let found =
-            candidates::all(env, toolkit, &Options::default())?.iter().find_map(|path| identify(env, path).ok());
+        let mut paths = candidates::all(env, toolkit, &Options::default())?;
+        paths.splice(0..0, candidates::explicit(env, &Options::default(), None)?.map(|(path, _)| path));
+        let found = paths.iter().find_map(|path| identify(env, path).ok());
         found.ok_or_else(|| {
             Error::new("no C++ compiler was found for this target").help("install g++, or name a compiler in CXX")
         })

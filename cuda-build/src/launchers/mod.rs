@@ -2,6 +2,7 @@
 //!
 //! A cached step turns each file's PTX into Rust; `attach` then joins the files of one build.
 
+mod dependencies;
 mod dwarf;
 mod generate;
 mod layout;
@@ -14,7 +15,6 @@ use crate::emit::embed::Module;
 use crate::env::Env;
 use crate::error::Result;
 use crate::files;
-use crate::json::{self, Json};
 use crate::plan::{Step, marker};
 use crate::process::Command;
 use std::collections::HashMap;
@@ -95,7 +95,7 @@ pub(crate) fn attach(env: &Env, modules: &mut [Module], outputs: &[PathBuf]) -> 
 
     let used = |name: &str| texts.iter().any(|text| text.matches(&format!("types::{name}")).next().is_some());
     let floats: Vec<_> = SMALL_FLOATS.iter().filter(|(name, ..)| used(name)).collect();
-    let dependencies = if floats.is_empty() { HashMap::new() } else { dependencies(env)? };
+    let dependencies = if floats.is_empty() { HashMap::new() } else { dependencies::names(env)? };
     let define = |&&(name, bits, package, item): &&(&str, &str, &str, &str)| match dependencies.get(package) {
         Some(krate) => format!("    pub use ::{krate}::{item} as {name};\n"),
         None => layout::newtype(
@@ -108,35 +108,4 @@ pub(crate) fn attach(env: &Env, modules: &mut [Module], outputs: &[PathBuf]) -> 
     Ok(format!(
         "{SUPPORT}\n/// The small floats that these kernels use.\n#[allow(dead_code, unused_imports)]\npub mod types {{\n{types}}}\n"
     ))
-}
-
-/// The names under which the crate can use its dependencies, by package.
-fn dependencies(env: &Env) -> Result<HashMap<String, String>> {
-    env.cargo.watch("Cargo.toml");
-    let ask = Command::new(env.peek("CARGO").unwrap_or("cargo")).args([
-        "metadata",
-        "--no-deps",
-        "--offline",
-        "--format-version=1",
-    ]);
-    let metadata: Json = ask.run()?.stdout.parse().unwrap_or(Json::Null);
-    let package = json::items(&metadata, "packages")
-        .iter()
-        .find(|package| Some(json::text(package, "name")) == env.peek("CARGO_PKG_NAME"))
-        .unwrap_or(&Json::Null);
-    let features = env.peek("CARGO_CFG_FEATURE").unwrap_or_default().split(',');
-    let turned_on: Vec<&String> = features
-        .flat_map(|feature| json::items(json::field(package, "features"), feature))
-        .filter_map(Json::get)
-        .collect();
-    let usable = |dependency: &Json| {
-        let key = Some(json::text(dependency, "rename"))
-            .filter(|name| !name.is_empty())
-            .unwrap_or(json::text(dependency, "name"));
-        let enabled = json::field(dependency, "optional") == &Json::Boolean(false)
-            || turned_on.iter().any(|item| **item == format!("dep:{key}") || item.starts_with(&format!("{key}/")));
-        let everywhere = json::field(dependency, "kind").is_null() && json::field(dependency, "target").is_null();
-        (enabled && everywhere).then(|| (json::text(dependency, "name").to_owned(), key.replace('-', "_")))
-    };
-    Ok(json::items(package, "dependencies").iter().filter_map(usable).collect())
 }

@@ -7,7 +7,7 @@ use super::{Draft, Planner, Step, marker};
 use crate::arch::Arch;
 use crate::digest::Digest;
 use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::Host;
 use crate::process::Command;
 use crate::run::Cache;
@@ -73,9 +73,6 @@ pub(crate) fn narrowed(env: &Env, toolkit: Toolkit, clang: &Host) -> Result<Tool
 
 pub(super) fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
     let options = planner.options;
-    if options.lto {
-        return Err(Error::new("device LTO needs nvcc").help("remove `.lto(true)`, or use Compiler::Nvcc"));
-    }
     let mut common = Command::new(&host.path).env("TMPDIR", marker::DIR).args([
         "-O3",
         &format!("-std={}", options.std),

@@ -21,7 +21,10 @@ impl Listing {
                 listing.messages.extend([line, "\n"]);
                 continue;
             };
-            match line.split_once('=').filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
+            match line
+                .split_once('=')
+                .filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-'))
+            {
                 Some((name, value)) => listing.variables.push((name.to_owned(), value.trim().to_owned())),
                 None => {
                     match words(line).filter(|words| !words.is_empty() && !words.iter().any(|word| is_operator(word))) {

@@ -10,7 +10,7 @@ mod recipe;
 mod split;
 
 pub(crate) use nvcc::gencode;
-pub(crate) use recipe::{Job, Recipe, Step};
+pub(crate) use recipe::{Job, Recipe, Step, Translation};
 
 use crate::arch::Arch;
 use crate::digest::Digest;
@@ -207,7 +207,7 @@ impl Planner<'_> {
 
         let mut recipe = Recipe::new(draft.steps, results, draft.preprocessed);
         recipe.links = draft.links;
-        recipe.searches_beside_source = options.compiler == Compiler::Nvrtc;
+
         let toolkit_dirs = self.toolkit.include_dirs().iter().map(|dir| files::text(dir));
         let system = toolkit_dirs.chain(self.host.iter().flat_map(|host| host.system_includes.iter().cloned()));
         let from_variables =

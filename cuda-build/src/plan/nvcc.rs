@@ -3,9 +3,9 @@
 use super::{Draft, Planner, Step, marker, split};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
+use crate::files;
 use crate::host::Host;
 use crate::process::Command;
-use crate::{PassTarget, files};
 
 /// The kinds of user text in a command line, each of which nvcc would split and unquote its own way.
 #[derive(Clone, Copy)]
@@ -16,11 +16,6 @@ pub enum Text {
 }
 
 pub fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
-    if planner.options.plugins.iter().any(|(_, target)| *target == PassTarget::Device) {
-        return Err(
-            Error::new("nvcc cannot run an LLVM pass over device code").help("add `.compiler(Compiler::Clang)`")
-        );
-    }
     // Any other launcher wants to see nvcc, and on Windows the listing is not shell text.
     let launcher = &planner.options.launcher;
     let knows_steps = launcher.first().is_none_or(|program| files::name(program.as_ref()) == "sccache");

@@ -1,14 +1,23 @@
 //! The data that planning gives to running.
 
+use super::marker;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::files;
 use crate::process::Command;
+use crate::run::depfile;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A step that runs in this process. It takes the arguments, and gives its messages either way.
 pub type Function = Arc<dyn Fn(&[String]) -> Result<String, String> + Send + Sync>;
+
+pub struct Translation {
+    pub text: String,
+    /// The source and its headers.
+    pub read: Vec<String>,
+    pub messages: String,
+}
 
 /// One command. Files are named within the job's folder.
 #[derive(Clone)]
@@ -50,6 +59,32 @@ impl Step {
         }
     }
 
+    /// A step that reads the source in this process, and makes one text file of it.
+    ///
+    /// `command` identifies it; `function` takes the source and the command's arguments.
+    pub fn translating(
+        name: String,
+        command: Command,
+        output: &str,
+        function: impl Fn(&str, &[String]) -> Result<Translation, String> + Send + Sync + 'static,
+    ) -> Self {
+        let listed = format!("{output}.d");
+        let command = command.args([marker::SOURCE, &marker::file(output), &marker::file(&listed)]);
+        let function = move |args: &[String]| {
+            let [args @ .., source, output, listed] = args else { unreachable!("they were added above") };
+            let Translation { text, read, messages } = function(source, args)?;
+            let rule = depfile::write("unit", read.iter().map(String::as_str));
+            let written = files::write(output.as_ref(), text.as_bytes());
+            written.and(files::write(listed.as_ref(), rule.as_bytes())).map_err(|error| error.to_string())?;
+            Ok(messages)
+        };
+        Step {
+            function: Some(Arc::new(function)),
+            depfile: Some(listed),
+            ..Step::new(name, command, 0.1).writing([output])
+        }
+    }
+
     pub fn reading<S: AsRef<str>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
         self.reads.extend(names.into_iter().map(|name| name.as_ref().to_owned()));
         self
@@ -63,7 +98,7 @@ impl Step {
     /// Has the compiler list the files that it reads, beside the step's first output.
     pub fn listing_sources(mut self) -> Self {
         let name = format!("{}.d", self.writes[0]);
-        self.command = self.command.args(["-MD", "-MT", "unit", "-MF", &super::marker::file(&name)]);
+        self.command = self.command.args(["-MD", "-MT", "unit", "-MF", &marker::file(&name)]);
         self.depfile = Some(name);
         self
     }
@@ -81,8 +116,6 @@ pub struct Recipe {
     pub search: Vec<String>,
     /// Those of them that belong to the compiler and the toolkit.
     pub system: Vec<String>,
-    /// The source's folder is searched from every header.
-    pub searches_beside_source: bool,
     /// Headers included from the command line, which are looked for in the current folder first.
     pub forced: Vec<String>,
     /// Links to make in the job's folder, by their names there.

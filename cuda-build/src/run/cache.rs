@@ -224,6 +224,16 @@ mod tests {
         for (text, bytes) in [("500M", 500 << 20), ("1.5 GiB", 3 << 29), ("20gb", 20 << 30), ("64k", 64 << 10)] {
             assert_eq!(parse_size(text).unwrap(), bytes);
         }
+        let mut random = fastrand::Rng::with_seed(8);
+        for _ in 0..1000 {
+            let (number, power) = (random.u64(1..5000), random.usize(..4));
+            let unit = ["k", "M", "g", "T"][power].to_owned() + random.choice(["", "B", "iB", "b"]).unwrap();
+            assert_eq!(
+                parse_size(&format!("{number}{}{unit}", " ".repeat(power))).unwrap(),
+                number << (10 * power + 10)
+            );
+            assert!(parse_size(&crate::noise(&mut random, &["1", ".", "é", " ", "-", "i", "b"])).is_err());
+        }
         for text in ["10", "G", "-1G", "1,5G", "5 apples"] {
             assert!(parse_size(text).is_err(), "{text}");
         }

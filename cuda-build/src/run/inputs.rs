@@ -171,7 +171,7 @@ impl Files {
         };
         for path in paths {
             let Some(file) = self.add(&mut inputs, path) else { continue };
-            let beside = folder_of(path);
+            let beside = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
             names.extend(if path == source { Vec::new() } else { names_of(path) });
             names.extend(file.scan.probed.clone());
             for name in &file.scan.probed {
@@ -185,10 +185,6 @@ impl Files {
             let computed = paths.iter().chain(others).filter(|_| file.scan.computed).flat_map(names_of).collect();
             for name in [&file.scan.quoted, &file.scan.probed, &computed].into_iter().flatten() {
                 try_in(beside, name);
-            }
-
-            for name in file.scan.quoted.iter().chain(&file.scan.angled).filter(|_| recipe.searches_beside_source) {
-                try_in(folder_of(source), name);
             }
         }
         for name in &recipe.forced {
@@ -231,11 +227,6 @@ impl Files {
         inputs.present.push(Seen { path: path.to_owned(), stamp: file.stamp.clone(), digest: file.digest });
         Some(file)
     }
-}
-
-/// With its final slash; empty for the current one.
-fn folder_of(path: &str) -> &str {
-    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }
 
 /// The rest of `path` after the folder `dir`, which ends in a slash or is the current one.

@@ -100,6 +100,20 @@ fn separate(header: &str) -> (String, String) {
 #[cfg(test)]
 mod tests {
     #[test]
+    fn no_line_is_lost_or_gained() {
+        let mut random = fastrand::Rng::with_seed(9);
+        for _ in 0..2000 {
+            let header = crate::noise(&mut random, &["#define ", "#undef ", "# 1 ", "\"", " 1", " 2", "é", "\n"]);
+            let (text, definitions) = super::separate(&header);
+            let mut moved = definitions.lines().filter(|line| !line.starts_with("# 1 \"macros"));
+            for (was, is) in header.split('\n').zip(text.split('\n')) {
+                assert!(was == is || (is.is_empty() && moved.next() == Some(was)), "{header:?}");
+            }
+            assert_eq!((text.matches('\n').count(), moved.next()), (header.split('\n').count(), None));
+        }
+    }
+
+    #[test]
     fn the_text_keeps_its_lines_and_each_macro_its_kind_of_header() {
         let header = "# 1 \"a.h\" 1\n#define A 1\n# 1 \"/s.h\" 1 3 4\n#undef A\nint s;\n# 3 \"a.h\" 2\nf(\n# 3 \"a.h\" 3 4\n0\n#define B";
         let (text, definitions) = super::separate(header);

@@ -1,6 +1,7 @@
 //! Asks one nvcc about its toolkit, and checks that the parts belong together.
 
 use super::Toolkit;
+use super::packages::Packages;
 use crate::digest::Digest;
 use crate::env::{Env, Target};
 use crate::error::{Error, Result};
@@ -50,11 +51,22 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
     let listing = Listing::parse(&ask(&["--dryrun", "-E", "-x", "cu", "probe.cu"])?.text());
     let here = files::real(listing.variable("_HERE_").map(Path::new).or(nvcc.parent()).unwrap_or(&nvcc));
     let target = env.target();
-    let (root, mut include_dirs) = headers(&here, &listing, &target).ok_or_else(|| {
-        broken("has no cuda_runtime.h".into())
-            .help("install the runtime's headers: cuda-cudart-dev (conda) or nvidia-cuda-runtime (pip)")
-    })?;
-    include_dirs.dedup();
+    let own_root = root_of(&here);
+    let (mut include_dirs, mut packages) = (headers(own_root, &listing, &target), Packages::default());
+    if !include_dirs.first().is_some_and(|dir| has_runtime(dir)) {
+        packages = Packages::around(env, found);
+        include_dirs.splice(0..0, with_cccl(packages.headers()));
+    }
+    let include_dirs = distinct(include_dirs);
+    if !include_dirs.first().is_some_and(|dir| has_runtime(dir)) {
+        return Err(broken("has no cuda_runtime.h".into()).help(
+            "install the runtime's headers: cuda-cudart-dev (conda), nvidia-cuda-runtime (pip) or cuda_cudart (Nix)",
+        ));
+    }
+    // A tree of links to all the packages is the root for other tools too.
+    let tree =
+        include_dirs[0].parent().filter(|tree| !packages.include_dirs.is_empty() && tree.join("bin/nvcc").is_file());
+    let root = tree.unwrap_or(own_root).to_owned();
 
     let header = include_dirs[0].join("cuda_runtime_api.h");
     if let Some(other) = super::mixing::header_release(&include_dirs[0]).filter(|other| *other != release) {
@@ -73,7 +85,9 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
     let install = root.ancestors().take(5).find_map(super::store::Install::read).and_then(Result::ok);
     let help = ask(&["--help"])?.stdout;
     let mut toolkit = Toolkit {
-        lib_dirs: libraries(&root, &include_dirs[0], &listing, &target),
+        lib_dirs: distinct(
+            packages.runtime_libraries().chain(libraries(&root, &include_dirs[0], &listing, &target)).collect(),
+        ),
         archs: crate::arch::offered(&help),
         origin: origin.to_owned(),
         identity: Digest::default(),
@@ -83,6 +97,7 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
         root,
         include_dirs,
         bin_dirs,
+        packages,
         help,
     };
     if toolkit.archs.is_empty() {
@@ -124,23 +139,35 @@ fn target_names(target: &Target) -> Vec<String> {
     }
 }
 
-/// The root, and the folders of headers.
-fn headers(here: &Path, listing: &Listing, target: &Target) -> Option<(PathBuf, Vec<PathBuf>)> {
+/// Debian keeps nvcc in /usr/lib/nvidia-cuda-toolkit/bin, and its headers in /usr/include.
+fn root_of(bin: &Path) -> &Path {
+    let levels = if bin.ends_with("lib/nvidia-cuda-toolkit/bin") { 3 } else { 1 };
+    bin.ancestors().nth(levels).unwrap_or(bin)
+}
+
+fn has_runtime(dir: &Path) -> bool {
+    dir.join("cuda_runtime.h").is_file()
+}
+
+/// The folders of headers; the runtime's first, if there is one.
+fn headers(root: &Path, listing: &Listing, target: &Target) -> Vec<PathBuf> {
     let listed = listing.folders(&["INCLUDES", "SYSTEM_INCLUDES"], "-I");
-    let has_runtime = |dir: &PathBuf| dir.join("cuda_runtime.h").is_file();
-    let in_root = |root: &Path| {
-        let for_target = target_names(target).into_iter().map(|name| root.join("targets").join(name).join("include"));
-        for_target.chain([root.join("include")]).find(has_runtime).map(|dir| files::real(&dir))
-    };
-    // Debian keeps nvcc in /usr/lib/nvidia-cuda-toolkit/bin, and its headers in /usr/include.
-    let parent = here.parent()?;
-    let root = if parent.ends_with("lib/nvidia-cuda-toolkit") { parent.parent()?.parent()? } else { parent };
+    let for_target = target_names(target).into_iter().map(|name| root.join("targets").join(name).join("include"));
+    let in_root = for_target.chain([root.join("include")]).find(|dir| has_runtime(dir)).map(|dir| files::real(&dir));
     let named = listed.iter().find(|dir| has_runtime(dir)).cloned();
-    let main = if target.is_cross() { in_root(root).or(named) } else { named.or_else(|| in_root(root)) }?;
-    let mut dirs = vec![main.clone()];
-    dirs.extend([main.join("cccl")].into_iter().filter(|dir| dir.is_dir()));
-    dirs.extend(listed.into_iter().filter(|dir| !target.is_cross() && !dir.starts_with(&main)));
-    Some((root.to_owned(), dirs))
+    let Some(main) = (if target.is_cross() { in_root.or(named) } else { named.or(in_root) }) else { return listed };
+    let others = listed.into_iter().filter(|dir| !target.is_cross() && !dir.starts_with(&main));
+    with_cccl(vec![main.clone()]).into_iter().chain(others).collect()
+}
+
+fn with_cccl(dirs: Vec<PathBuf>) -> Vec<PathBuf> {
+    dirs.into_iter().flat_map(|dir| [dir.clone(), dir.join("cccl")]).filter(|dir| dir.is_dir()).collect()
+}
+
+fn distinct(mut dirs: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = std::collections::HashSet::new();
+    dirs.retain(|dir| seen.insert(dir.clone()));
+    dirs
 }
 
 fn libraries(root: &Path, include_dir: &Path, listing: &Listing, target: &Target) -> Vec<PathBuf> {
@@ -153,13 +180,7 @@ fn libraries(root: &Path, include_dir: &Path, listing: &Listing, target: &Target
         // pip's profile says lib64 where the folder is lib.
         dirs.extend(["lib64", "lib/x64", "lib"].map(|name| beside_headers.join(name)));
     }
-    let mut unique = Vec::new();
-    for dir in dirs.iter().filter(|dir| dir.is_dir()).map(|dir| files::real(dir)) {
-        if !unique.contains(&dir) {
-            unique.push(dir);
-        }
-    }
-    unique
+    dirs.iter().filter(|dir| dir.is_dir()).map(|dir| files::real(dir)).collect()
 }
 
 fn check_runtime(toolkit: &Toolkit) -> Result<()> {

@@ -36,12 +36,6 @@ pub enum Library {
 }
 
 impl Library {
-    /// The other libraries that hold functions of its headers.
-    #[doc(hidden)]
-    pub fn parts(self) -> &'static [&'static str] {
-        if self == Library::Cupti { &["nvperf_host", "nvperf_target"] } else { &[] }
-    }
-
     /// The name in `lib{name}.so`.
     pub fn name(self) -> &'static str {
         self.facts().0
@@ -89,6 +83,7 @@ impl Located {
         let mut places: Vec<_> = roots.iter().map(|root| folders(env, toolkit, root)).collect();
         if explicit.is_none() {
             places.insert(0, (toolkit.include_dirs.clone(), toolkit.lib_dirs.clone()));
+            places.insert(1, (toolkit.packages.include_dirs.clone(), toolkit.packages.lib_dirs.clone()));
         }
         let mut refusal = None;
         for (include_dirs, mut lib_dirs) in places {
@@ -122,6 +117,11 @@ impl Located {
                 _ => error.help(install_hint(toolkit, name)),
             }
         }))
+    }
+
+    /// The other libraries that hold functions of its headers.
+    pub fn parts(&self) -> &'static [&'static str] {
+        if self.library == Library::Cupti { &["nvperf_host", "nvperf_target"] } else { &[] }
     }
 
     /// The files of `lib{name}.so*` in the first folder that has any, shortest name first.

@@ -3,6 +3,7 @@
 pub(crate) mod inspect;
 pub(crate) mod library;
 pub(crate) mod mixing;
+mod packages;
 pub(crate) mod search;
 pub(crate) mod store;
 
@@ -33,6 +34,8 @@ pub struct Toolkit {
     include_dirs: Vec<PathBuf>,
     lib_dirs: Vec<PathBuf>,
     bin_dirs: Vec<PathBuf>,
+    /// The packages around an nvcc that has no runtime of its own.
+    packages: packages::Packages,
     archs: Vec<Arch>,
     /// nvcc's `--help`, which says what it can do more reliably than its version.
     help: String,
@@ -137,7 +140,15 @@ impl Toolkit {
 
     /// nvcc, with nothing that it would take from the environment behind our back.
     pub(crate) fn command(&self, temp_dir: &Path) -> Command {
-        inspect::nvcc_command(&self.nvcc, temp_dir)
+        let (command, includes) = (inspect::nvcc_command(&self.nvcc, temp_dir), self.includes_for_nvcc());
+        // Its profile adds to this variable, which it puts after the user's folders.
+        if includes.is_empty() { command } else { command.env("INCLUDES", includes) }
+    }
+
+    /// The folders of headers that nvcc does not know of itself, as options in shell text.
+    pub(crate) fn includes_for_nvcc(&self) -> String {
+        let unknown = self.include_dirs.iter().filter(|_| !self.packages.include_dirs.is_empty());
+        unknown.map(|dir| format!("\"-I{}\" ", dir.display())).collect()
     }
 }
 

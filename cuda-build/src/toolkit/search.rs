@@ -127,6 +127,15 @@ fn explicit(env: &Env) -> Option<(&'static str, Result<PathBuf>)> {
         return Some((name, env.which(path).ok_or_else(missing)));
     }
     let (name, value) = env.first(&ROOT_VARIABLES)?;
+    // Nix lists the packages of a toolkit, and nvcc need not be among them.
+    if value.contains(';') && !env.typed_path(value).is_dir() {
+        let mut roots = value.split(';').map(|root| files::absolute(&env.typed_path(root.trim())));
+        match roots.find_map(|root| below(&root).into_iter().next()) {
+            Some(nvcc) => return Some((name, Ok(nvcc))),
+            None if name == "CUDAToolkit_ROOT" => return None,
+            None => {}
+        }
+    }
     let root = env.typed_path(value);
     let fault = if root.is_dir() { "has no bin/nvcc" } else { "is not a folder" };
     let missing = || {

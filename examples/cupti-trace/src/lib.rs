@@ -25,9 +25,11 @@ pub struct Trace {
     pub activities: Vec<Activity>,
     /// The runtime's calls, with their arguments.
     pub calls: Vec<String>,
+    /// The activities that CUPTI dropped, or could not time.
+    pub lost: usize,
 }
 
-static TRACE: Mutex<Trace> = Mutex::new(Trace { activities: Vec::new(), calls: Vec::new() });
+static TRACE: Mutex<Trace> = Mutex::new(Trace { activities: Vec::new(), calls: Vec::new(), lost: 0 });
 
 /// Records need eight-byte alignment.
 type Buffer = [u64; 1 << 17];
@@ -65,7 +67,12 @@ unsafe extern "C" fn take_buffer(_: cuda_sys::driver::CUcontext, _: u32, buffer:
                 }
                 _ => continue,
             };
-            TRACE.lock().unwrap().activities.push(activity);
+            // CUPTI leaves a time at zero if it had no memory to take it.
+            let mut trace = TRACE.lock().unwrap();
+            match activity.start == 0 || activity.end == 0 {
+                true => trace.lost += 1,
+                false => trace.activities.push(activity),
+            }
         }
         drop(Box::from_raw(buffer.cast::<Buffer>()));
     }
@@ -99,23 +106,34 @@ unsafe extern "C" fn on_call(_: *mut c_void, _: CUpti_CallbackDomain, id: CUpti_
     TRACE.lock().unwrap().calls.push(call);
 }
 
-/// Runs `work`, and gives what CUPTI saw of it.
+const KINDS: [CUpti_ActivityKind; 2] = [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY];
+
+fn check(status: CUptiResult) -> Result<(), String> {
+    if status == CUPTI_SUCCESS { Ok(()) } else { Err(format!("CUPTI error {status}")) }
+}
+
+/// Runs `work`, and gives what CUPTI saw of it. CUPTI allows one recording at a time.
 pub fn record(work: impl FnOnce() -> Result<(), String>) -> Result<Trace, String> {
-    let check =
-        |status: CUptiResult| if status == CUPTI_SUCCESS { Ok(()) } else { Err(format!("CUPTI error {status}")) };
-    let mut subscriber = null_mut();
+    let (mut subscriber, mut dropped) = (null_mut(), 0);
     // SAFETY: the callbacks have the types that CUPTI calls them with.
     unsafe {
         check(cuptiSubscribe(&mut subscriber, Some(on_call), null_mut()))?;
-        check(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API))?;
-        check(cuptiActivityRegisterCallbacks(Some(give_buffer), Some(take_buffer)))?;
-        check(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))?;
-        check(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY))?;
-        work()?;
-        check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED))?;
-        check(cuptiUnsubscribe(subscriber))?;
+        let worked = check(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API))
+            .and_then(|()| check(cuptiActivityRegisterCallbacks(Some(give_buffer), Some(take_buffer))))
+            .and_then(|()| KINDS.iter().try_for_each(|kind| check(cuptiActivityEnable(*kind))))
+            .and_then(|()| work());
+        // The recording ends whatever came of it. A flush does not wait for the GPU.
+        cuda_sys::runtime::cudaDeviceSynchronize();
+        let ended = [
+            cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED),
+            cuptiActivityGetNumDroppedRecords(null_mut(), 0, &mut dropped),
+            cuptiActivityDisable(KINDS[0]),
+            cuptiActivityDisable(KINDS[1]),
+            cuptiUnsubscribe(subscriber),
+        ];
+        let trace = std::mem::take(&mut *TRACE.lock().unwrap());
+        worked.and(ended.into_iter().try_for_each(check)).map(|()| Trace { lost: trace.lost + dropped, ..trace })
     }
-    Ok(std::mem::take(&mut TRACE.lock().unwrap()))
 }
 
 impl Trace {

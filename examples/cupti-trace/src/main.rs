@@ -10,6 +10,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for (name, (count, bytes, time)) in trace.totals() {
         println!("{name:20}{count:8}{bytes:12}{time:14.1}");
     }
+    if trace.lost > 0 {
+        println!("{} more activities were lost", trace.lost);
+    }
     let path = std::env::args().nth(1).unwrap_or("trace.json".into());
     std::fs::write(&path, trace.to_json())?;
     println!("\nPerfetto opens {path}");

@@ -33,7 +33,7 @@ fn a_comment_stops_before_the_compilers() {
 fn with_line_tables_a_comment_is_a_change() {
     let mut project = Project::with_value("line-tables", 1);
     project
-        .set("CUDAFLAGS", "--options-file flags -t 2")
+        .set("CUDAFLAGS", "--options-file flags -t 2 -t4")
         .set("CUDAARCHS", "80;86")
         .file("flags", "-lineinfo")
         .built("");

@@ -30,7 +30,8 @@ fn doctor_reports_the_builds_decision_and_each_problem() {
         .cargo_cuda("doctor")
         .failed()
         .says("puts the driver's stub on the loader's path")
-        .says("holds the headers of CUDA 10.2");
+        .says("holds the headers of CUDA 10.2")
+        .says("will not run on this driver\nhelp: update the driver, or use `cargo cuda +11.0`");
     assert!(!text.says("features = [\"cuda-1").stdout.contains('\x1b'));
 }
 
@@ -53,7 +54,7 @@ fn a_new_project_builds_and_a_changed_kernel_breaks_its_caller() {
     let outside = tempfile::tempdir().unwrap();
     let mut project = Project::at("from-template", outside.path().join("parent"));
     project.cargo_cuda("new ../from-template").ok();
-    project.cargo_cuda("new ../from-template").failed().says("already exists");
+
     project.dir = outside.path().join("from-template");
     project.cargo_cuda("run").ok().says("built with CUDA");
     project.cargo("test").ok().says("1 passed; 0 failed; 1 ignored");

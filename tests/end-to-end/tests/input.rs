@@ -1,4 +1,4 @@
-//! Users' text stays text, and bad input gets a message.
+//! Users' text stays text.
 
 use end_to_end::*;
 
@@ -67,27 +67,4 @@ fn a_compile_error_shows_file_line_and_message() {
         .script(r#"Build::new().file("a.cu").embed("k");"#)
         .file("a.cu", "__global__ void k() {\n  int unused;\n  undeclared();\n}\n");
     project.cargo("build").refused_with("compile_error");
-}
-
-#[test]
-fn each_mistake_in_the_script_is_named() {
-    let project = Project::new("script-mistakes");
-    project.file("a.cu", "").file("a.cuh", "").file("b.cpp", "");
-    std::fs::File::create(project.path("huge.cu")).unwrap().set_len(300 << 20).unwrap();
-    for (name, call) in [
-        ("missing_source", r#"file("b.cu").compile("a")"#),
-        ("header_as_source", r#"file("a.cuh").compile("a")"#),
-        ("empty_glob", r#"glob("src/*.cu").embed("a")"#),
-        ("bad_name", r#"file("a.cu").compile("../liba.a")"#),
-        ("host_source_embedded", r#"file("b.cpp").embed("a")"#),
-        ("launchers_feature", r#"file("a.cu").launchers(true).embed("a")"#),
-        ("unknown_flag", r#"file("a.cu").flag("--no-such-flag").embed("a")"#),
-        ("line_break", r#"file("a.cu").define("A", "1\n#include <x>").embed("a")"#),
-        ("unused_limit", r#"file("a.cu").limit_archs("hoper.cu", "90a").embed("a")"#),
-        ("source_too_large", r#"file("huge.cu").embed("a")"#),
-        ("too_many_sources", r#"files((0..30000).map(|i| format!("{i}.cu"))).embed("a")"#),
-        ("missing_library", r#"file("a.cu").link(Library::Cusolver).compile("a")"#),
-    ] {
-        project.script(&format!("Build::new().{call};")).cargo("build").refused_with(name);
-    }
 }

@@ -121,3 +121,15 @@ fn docs_build_with_no_toolkit_and_nothing_else_does() {
     project.set("CUDA_PATH", "/nowhere").cargo("doc --no-deps").failed().says("CUDA_PATH is /nowhere");
     project.set("DOCS_RS", "1").cargo("doc --no-deps").ok();
 }
+
+#[test]
+fn a_library_is_found_when_cargo_builds_outside_the_target_folder() {
+    let mut project = Project::new("separate-build-folder");
+    project.script(r#"Build::new().file("a.cpp").link(Library::Nvrtc).compile("a");"#);
+    project.file(
+        "a.cpp",
+        "#include <nvrtc.h>\nextern \"C\" int value() { int major, minor; return nvrtcVersion(&major, &minor); }\n",
+    );
+    let (build_dir, target) = (project.get("CARGO_TARGET_DIR").with_file_name("build-folder"), project.path("target"));
+    assert_eq!(project.set("CARGO_BUILD_BUILD_DIR", &build_dir).set("CARGO_TARGET_DIR", target).output(), "0");
+}

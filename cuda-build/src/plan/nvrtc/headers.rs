@@ -3,7 +3,7 @@
 use crate::files;
 use crate::plan::recipe::values;
 use crate::run::scan::Scan;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -40,57 +40,41 @@ pub struct Tracker {
     transitive: Memo,
 }
 
-type Memo = Mutex<HashMap<String, Arc<Reach>>>;
-
-/// What a file leads to, whichever source includes it.
-#[derive(Default)]
-struct Reach {
-    files: BTreeSet<String>,
-    /// The names that are asked for, by their first parts.
-    names: BTreeMap<String, BTreeSet<String>>,
-    computed: bool,
-}
+type Memo = Mutex<HashMap<String, Arc<BTreeSet<String>>>>;
 
 impl Tracker {
     pub fn reachable(&self, attempt: &str, source: &str, options: &[String]) -> BTreeSet<String> {
         let given = |names| values(options.iter().map(String::as_str), names);
         let (dirs, forced) = (given(&["-I", "--include-path"]), given(&["-include", "--pre-include"]));
-        let (dirs, home): (Vec<&str>, _) = (dirs.iter().map(String::as_str).collect(), parent(source));
-        let mut pending: Vec<_> = forced.iter().filter_map(|name| resolve(name, ["."].iter().chain(&dirs))).collect();
-        pending.extend(direct(source, &dirs).files);
+        let dirs: Vec<&str> = dirs.iter().map(String::as_str).collect();
+        let forced = forced.iter().filter_map(|name| resolve(name, ["."].iter().chain(&dirs)));
         let mut found = BTreeSet::from([source.to_owned()]);
-        while let Some(path) = pending.pop() {
-            if found.contains(&path) {
-                continue;
+        for header in forced.chain(included_by(source, &dirs)) {
+            if !found.contains(&header) {
+                let reached = remembered(&self.transitive, attempt, &header, || self.follow(attempt, &header, &dirs));
+                found.extend(reached.iter().cloned());
             }
-            let reach = remembered(&self.transitive, attempt, &path, || self.follow(attempt, &path, &dirs));
-            found.extend(reach.files.iter().cloned());
-            // NVRTC also searches the source's folder, from any header.
-            for (_, names) in reach.names.iter().filter(|(part, _)| Path::new(home).join(part).exists()) {
-                pending.extend(names.iter().filter_map(|name| resolve(name, [&home])));
-            }
-            pending.extend(if reach.computed { headers_below(home) } else { Vec::new() });
         }
         found
     }
 
-    fn follow(&self, attempt: &str, start: &str, dirs: &[&str]) -> Reach {
-        let (mut all, mut pending) = (Reach::default(), vec![start.to_owned()]);
+    fn follow(&self, attempt: &str, header: &str, dirs: &[&str]) -> BTreeSet<String> {
+        let (mut found, mut pending) = (BTreeSet::new(), vec![header.to_owned()]);
         while let Some(path) = pending.pop() {
-            if all.files.insert(path.clone()) {
-                let one = remembered(&self.direct, attempt, &path, || direct(&path, dirs));
-                pending.extend(one.files.iter().cloned());
-                for (part, names) in &one.names {
-                    all.names.entry(part.clone()).or_default().extend(names.iter().cloned());
-                }
-                all.computed |= one.computed;
+            if found.insert(path.clone()) {
+                pending.extend(remembered(&self.direct, attempt, &path, || included_by(&path, dirs)).iter().cloned());
             }
         }
-        all
+        found
     }
 }
 
-fn remembered(memo: &Memo, attempt: &str, path: &str, find: impl FnOnce() -> Reach) -> Arc<Reach> {
+fn remembered(
+    memo: &Memo,
+    attempt: &str,
+    path: &str,
+    find: impl FnOnce() -> BTreeSet<String>,
+) -> Arc<BTreeSet<String>> {
     let (key, memo) = (format!("{attempt}\n{path}"), || memo.lock().expect("no holder of this lock panics"));
     let known = memo().get(&key).cloned();
     known.unwrap_or_else(|| {
@@ -100,20 +84,17 @@ fn remembered(memo: &Memo, attempt: &str, path: &str, find: impl FnOnce() -> Rea
     })
 }
 
-/// The headers that a file includes itself.
-fn direct(path: &str, dirs: &[&str]) -> Reach {
-    let scan = Scan::of(&files::read_text(path.as_ref()).unwrap_or_default());
+fn included_by(path: &str, dirs: &[&str]) -> BTreeSet<String> {
+    let (scan, beside) = (Scan::of(&files::read_text(path.as_ref()).unwrap_or_default()), parent(path));
+    let mut found = BTreeSet::new();
+    for name in scan.quoted.iter().chain(&scan.angled) {
+        found.extend(resolve(name, [&beside]).into_iter().chain(resolve(name, dirs)));
+    }
     // A macro can name any header, and only the user's own are ever edited.
-    let mut reach = Reach { computed: scan.computed && !is_in_toolkit(path), ..Reach::default() };
-    for name in scan.quoted.into_iter().chain(scan.angled) {
-        reach.files.extend(resolve(&name, [&parent(path)]).into_iter().chain(resolve(&name, dirs)));
-        reach.names.entry(name.split('/').next().unwrap_or_default().to_owned()).or_default().insert(name);
+    if scan.computed && !is_in_toolkit(path) {
+        found.extend(dirs.iter().chain([&beside]).filter(|dir| !is_in_toolkit(dir)).flat_map(|dir| headers_below(dir)));
     }
-    if reach.computed {
-        let own = dirs.iter().copied().chain([parent(path)]).filter(|dir| !is_in_toolkit(dir));
-        reach.files.extend(own.flat_map(headers_below));
-    }
-    reach
+    found
 }
 
 fn is_in_toolkit(path: &str) -> bool {

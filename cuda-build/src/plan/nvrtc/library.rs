@@ -10,6 +10,16 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 type Program = *mut c_void;
+type Texts = *const *const c_char;
+
+/// Only reserved. The default is too small for CUB's headers in CUDA 13.5.
+const PRECOMPILED_HEAP: usize = 1 << 30;
+
+pub struct Compiled {
+    pub ptx: String,
+    pub warnings: String,
+    pub made_precompiled_header: bool,
+}
 
 pub struct Nvrtc {
     /// The built-ins first: NVRTC opens them by name, which finds them only if they are loaded.
@@ -34,20 +44,27 @@ impl Nvrtc {
     }
 
     fn library(&self) -> Result<&'static Library, String> {
+        // SAFETY: these are the toolkit's own libraries. They stay loaded, as they register exit handlers.
+        let open = |file: &PathBuf| match unsafe { Library::new(file) } {
+            Ok(library) => Ok(&*Box::leak(Box::new(library))),
+            Err(cause) => Err(format!("cannot load {}: {cause:?}", file.display())),
+        };
         let load = || {
-            // SAFETY: these are the toolkit's own libraries. They stay loaded, as they register exit handlers.
-            let open = |file: &PathBuf| {
-                unsafe { Library::new(file) }
-                    .map(|library| &*Box::leak(Box::new(library)))
-                    .map_err(|cause| format!("cannot load {}: {cause:?}", file.display()))
-            };
-            self.files.iter().map(open).reduce(Result::and).unwrap_or_else(|| Err("no library".into()))
+            let library =
+                self.files.iter().map(open).reduce(Result::and).unwrap_or_else(|| Err("no library".into()))?;
+            // SAFETY: nvrtc.h gives it this type. NVRTC has it from 12.8 on.
+            unsafe {
+                if let Ok(set) = get::<unsafe extern "C" fn(usize) -> c_int>(library, "nvrtcSetPCHHeapSize") {
+                    set(PRECOMPILED_HEAP);
+                }
+            }
+            Ok(library)
         };
         self.loaded.get_or_init(load).clone()
     }
 
-    /// The PTX and the warnings, or the errors.
-    pub fn compile(&self, source: &str, options: &[String]) -> Result<(String, String), String> {
+    /// An error holds NVRTC's messages.
+    pub fn compile(&self, source: &str, options: &[String]) -> Result<Compiled, String> {
         let library = self.library()?;
         let c_text =
             |bytes: &[u8]| CString::new(bytes).map_err(|_| format!("{source} holds a NUL byte; save it as UTF-8"));
@@ -57,58 +74,50 @@ impl Nvrtc {
         let options = options.iter().map(|option| c_text(option.as_bytes())).collect::<Result<Vec<_>, _>>()?;
         let pointers: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();
 
-        // SAFETY: each function has the type that nvrtc.h gives it, every pointer outlives its call,
-        // and each buffer has the size that NVRTC asked for.
+        type Create = unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Texts, Texts) -> c_int;
+        type Compile = unsafe extern "C" fn(Program, c_int, Texts) -> c_int;
+        // SAFETY: each function has the type that nvrtc.h gives it, and every pointer outlives its call.
         unsafe {
-            unsafe fn get<T: Copy>(library: &Library, name: &str) -> Result<T, String> {
-                unsafe { library.get::<T>(name) }.map(|symbol| *symbol).map_err(|_| format!("libnvrtc has no {name}"))
-            }
-            type Create = unsafe extern "C" fn(
-                *mut Program,
-                *const c_char,
-                *const c_char,
-                c_int,
-                *const *const c_char,
-                *const *const c_char,
-            ) -> c_int;
-            let mut program = null_mut();
-            if get::<Create>(library, "nvrtcCreateProgram")?(
-                &mut program,
-                content.as_ptr(),
-                name.as_ptr(),
-                0,
-                null(),
-                null(),
-            ) != 0
-            {
+            let (create, mut program) = (get::<Create>(library, "nvrtcCreateProgram")?, null_mut());
+            if create(&mut program, content.as_ptr(), name.as_ptr(), 0, null(), null()) != 0 {
                 return Err("NVRTC cannot create a program".into());
             }
-            let compile = get::<unsafe extern "C" fn(Program, c_int, *const *const c_char) -> c_int>(
-                library,
-                "nvrtcCompileProgram",
-            )?;
-            let status = compile(program, pointers.len() as c_int, pointers.as_ptr());
-            let fetch = |what: &str| -> Result<String, String> {
-                let mut size = 0;
-                get::<unsafe extern "C" fn(Program, *mut usize) -> c_int>(library, &format!("nvrtcGet{what}Size"))?(
-                    program, &mut size,
-                );
-                let mut buffer = vec![0u8; size.max(1)];
-                get::<unsafe extern "C" fn(Program, *mut u8) -> c_int>(library, &format!("nvrtcGet{what}"))?(
-                    program,
-                    buffer.as_mut_ptr(),
-                );
-                Ok(String::from_utf8_lossy(&buffer).trim_end_matches('\0').to_owned())
-            };
-            let result = fetch("ProgramLog").and_then(|log| {
-                if status == 0 {
-                    Ok((fetch("PTX")?, log))
-                } else {
-                    Err(if log.is_empty() { format!("NVRTC's status was {status}") } else { log })
-                }
-            });
+            let compile = get::<Compile>(library, "nvrtcCompileProgram")?;
+            let result = results(library, program, compile(program, pointers.len() as c_int, pointers.as_ptr()));
             get::<unsafe extern "C" fn(*mut Program) -> c_int>(library, "nvrtcDestroyProgram")?(&mut program);
             result
         }
+    }
+}
+
+/// # Safety
+///
+/// `T` is the function's type.
+unsafe fn get<T: Copy>(library: &Library, name: &str) -> Result<T, String> {
+    unsafe { library.get::<T>(name) }.map(|symbol| *symbol).map_err(|_| format!("libnvrtc has no {name}"))
+}
+
+/// # Safety
+///
+/// `program` has been compiled, and not destroyed.
+unsafe fn results(library: &Library, program: Program, status: c_int) -> Result<Compiled, String> {
+    type Measure = unsafe extern "C" fn(Program, *mut usize) -> c_int;
+    type Fetch = unsafe extern "C" fn(Program, *mut u8) -> c_int;
+    // SAFETY: each function has the type that nvrtc.h gives it, and each buffer the size that NVRTC asked for.
+    unsafe {
+        let fetch = |what: &str| -> Result<String, String> {
+            let mut size = 0;
+            get::<Measure>(library, &format!("nvrtcGet{what}Size"))?(program, &mut size);
+            let mut buffer = vec![0u8; size.max(1)];
+            get::<Fetch>(library, &format!("nvrtcGet{what}"))?(program, buffer.as_mut_ptr());
+            Ok(String::from_utf8_lossy(&buffer).trim_end_matches('\0').to_owned())
+        };
+        let log = fetch("ProgramLog")?;
+        if status != 0 {
+            return Err(if log.is_empty() { format!("NVRTC's status was {status}") } else { log });
+        }
+        let creation = get::<unsafe extern "C" fn(Program) -> c_int>(library, "nvrtcGetPCHCreateStatus");
+        let made_precompiled_header = creation.is_ok_and(|status| status(program) == 0);
+        Ok(Compiled { ptx: fetch("PTX")?, warnings: log, made_precompiled_header })
     }
 }

@@ -3,16 +3,20 @@
 mod headers;
 mod library;
 
-use super::{Draft, Planner, Step, marker};
+use super::{Draft, Planner, Step, Translation, marker};
 use crate::arch::Arch;
 use crate::digest::Digest;
+use crate::emit::diagnostics;
 use crate::error::{Error, Result};
 use crate::process::Command;
-use crate::run::{Cache, depfile};
+use crate::run::Cache;
 use crate::toolkit::library::Located;
 use crate::{Library, files};
-use std::io::ErrorKind;
+use std::collections::BTreeSet;
 use std::sync::Arc;
+
+/// Precompiling fewer bytes of headers costs more than it saves. CUB has twice as many, and cuda_fp16.h half.
+const WORTH_PRECOMPILING: u64 = 6 << 20;
 
 /// nvcc's flags for the host side, or for what NVRTC always does.
 const IMPLIED: [&str; 9] = [
@@ -71,43 +75,29 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
     let compiler = Arc::new(library::Nvrtc::new(&located, planner.toolkit)?);
     let tracker = Arc::new(headers::Tracker::default());
     let compile = |name: String, extra: &[String], output: &str| {
-        let listed = format!("{output}.d");
-        let command = Command::new("nvrtc")
-            .args([marker::SOURCE, &marker::file(output), &marker::file(&listed), marker::SHARED_DIR])
-            .args(&args)
-            .args(extra);
+        let command = Command::new("nvrtc").args([marker::SHARED_DIR]).args(&args).args(extra);
         let (compiler, tracker) = (compiler.clone(), tracker.clone());
-        let function = move |args: &[String]| {
-            let [source, output, listed, shared, options @ ..] = args else {
-                return Err("too few arguments".to_owned());
-            };
+        Step::translating(name, command, output, move |source, args| {
+            let (shared, options) = (&args[0], &args[1..]);
             let read = tracker.reachable(shared, source, options);
             let mut options = options.to_vec();
-            if precompiles && let Some(folder) = precompiled_headers(shared, source, read.len(), &options) {
+            if precompiles && let Some(folder) = precompiled_headers(shared, source, &read, &options) {
                 options.extend(["-pch".into(), format!("--pch-dir={folder}")]);
             }
-            let (ptx, log) = compiler.compile(source, &options)?;
-            let write = |path: &str, text: &str| {
-                files::write(path.as_ref(), text.as_bytes()).map_err(|error| error.to_string())
-            };
-            write(output, &ptx)?;
-            write(listed, &depfile::write("unit", read.iter().map(String::as_str)))?;
+            let mut compiled = compiler.compile(source, &options)?;
+            // With it, so that it does not matter which source came first.
+            if compiled.made_precompiled_header {
+                compiled = compiler.compile(source, &options)?;
+            }
             // Neither is about the user's code: libcu++ spells some of the prelude's macros otherwise.
             let is_ours = |message: &String| {
                 message.contains("precompiled header")
                     || (message.contains("#47-D") && message.contains(headers::PRELUDE))
             };
-            Ok(crate::emit::diagnostics::split(&log)
-                .into_iter()
-                .filter(|message| !is_ours(message))
-                .map(|message| message + "\n")
-                .collect())
-        };
-        Step {
-            function: Some(Arc::new(function)),
-            depfile: Some(listed),
-            ..Step::new(name, command, 0.1).writing([output])
-        }
+            let messages = diagnostics::split(&compiled.warnings).into_iter().filter(|message| !is_ours(message));
+            let messages = messages.map(|message| message + "\n").collect();
+            Ok(Translation { text: compiled.ptx, read: read.into_iter().collect(), messages })
+        })
     };
 
     let mut draft = Draft { tools: located.run_time_files(), ..Draft::default() };
@@ -128,14 +118,17 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
     Ok(draft)
 }
 
-/// The folder for the source's precompiled headers, unless it is the first there with as many:
-/// precompiling costs more than compiling, and many sources are the only ones of their kind.
+/// The folder for the source's precompiled headers, if they are large. It depends on the source
+/// alone, since the PTX is in another order with them.
 ///
 /// It lasts for one attempt, so it never outlives a change of a header. NVRTC goes by the text of
-/// the includes, which means other files in another source's folder.
-fn precompiled_headers(shared: &str, source: &str, headers: usize, options: &[String]) -> Option<String> {
-    let home = headers::parent(source);
-    let kind = Digest::of_list(options.iter().map(String::as_str).chain([home, &headers.to_string()]));
+/// the first directives, which means other files in another source's folder.
+fn precompiled_headers(shared: &str, source: &str, read: &BTreeSet<String>, options: &[String]) -> Option<String> {
+    let bytes: u64 = read.iter().filter_map(|path| std::fs::metadata(path).ok()).map(|file| file.len()).sum();
+    let text = files::read_text(source.as_ref()).ok().filter(|_| bytes > WORTH_PRECOMPILING)?;
+    let before_code = text.split([';', '{']).next().unwrap_or_default();
+    let directives = before_code.lines().map(str::trim).filter(|line| line.starts_with('#'));
+    let kind = Digest::of_list(options.iter().map(String::as_str).chain([headers::parent(source)]).chain(directives));
     let folder = format!("{shared}/pch-{}", kind.short());
-    std::fs::create_dir(&folder).is_err_and(|cause| cause.kind() == ErrorKind::AlreadyExists).then_some(folder)
+    files::create_dir(folder.as_ref()).ok().map(|()| folder)
 }
