@@ -25,6 +25,12 @@ pub enum Tool {
     CMake(&'static str),
 }
 
+impl Tool {
+    pub fn has_launcher(self) -> bool {
+        matches!(self, Tool::Xargs(launcher) | Tool::CMake(launcher) if !launcher.is_empty())
+    }
+}
+
 impl fmt::Display for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -42,6 +48,7 @@ impl fmt::Display for Tool {
 }
 
 /// Seconds.
+#[derive(Clone, Copy)]
 pub struct Times {
     /// All of `cargo build`, where cargo is involved.
     pub whole: Option<f64>,
@@ -49,6 +56,15 @@ pub struct Times {
     pub script: Option<f64>,
     pub megabytes: u64,
     pub success: bool,
+}
+
+impl Times {
+    /// The lesser of each time.
+    pub fn best(self, other: Times) -> Times {
+        let least = |a: Option<f64>, b: Option<f64>| a.zip(b).map(|(a, b)| a.min(b));
+        let (whole, script) = (least(self.whole, other.whole), least(self.script, other.script));
+        Times { whole, script, success: self.success && other.success, ..self }
+    }
 }
 
 impl fmt::Display for Times {
@@ -69,18 +85,20 @@ pub struct Contender {
 }
 
 impl Contender {
-    /// Embedded workloads are built to PTX for sm_80, as the Rust peers can do no more; libraries to sm_80 and its PTX.
+    /// Embedded workloads are built to PTX for sm_80, as the Rust peers can do no more; libraries to sm_80.
     pub fn new(tool: Tool, workload: &Workload) -> Contender {
         let mut project = Project::new("contender");
         let mut workload = workload.clone();
         // bindgen_cuda and cudaforge always set this.
         workload.flags.push("--default-stream=per-thread");
+        // cuda-build always optimises host code, and makes it position-independent.
+        workload.flags.extend(["-O3", "-Xcompiler=-fPIC"].iter().filter(|_| workload.library));
         workload.copy_into(&project);
         let (target, cache) = (project.path("target"), project.get("CUDA_BUILD_CACHE"));
         project
             .toolkit(RELEASE)
             .set("CARGO_TARGET_DIR", target)
-            .set("CUDAARCHS", if workload.library { "80" } else { "80-virtual" });
+            .set("CUDAARCHS", if workload.library { "80-real" } else { "80-virtual" });
         // As from a registry or git, where cargo does not compile a dependency incrementally.
         project.set("CARGO_INCREMENTAL", "0");
         let root = project.get("CUDA_PATH");
@@ -127,7 +145,7 @@ impl Contender {
                 r#"cc = { version = "1", features = ["parallel"] }"#.into(),
                 format!(
                     r#"println!("cargo:rerun-if-changed=src"); let mut b = cc::Build::new(); for a in {args:?} {{ b.flag(a); }}
-                    b.cuda(true).debug(false).opt_level(3).warnings(false).flag("-arch=sm_80").files({files:?}).compile_intermediates();"#
+                    b.cuda(true).debug(false).opt_level(3).warnings(false).flag("-gencode=arch=compute_80,code=sm_80").files({files:?}).compile_intermediates();"#
                 ),
             ),
             Tool::BindgenCuda => (
@@ -141,7 +159,7 @@ impl Contender {
             Tool::Xargs(_) => return,
             Tool::CMake(_) => {
                 let lists = format!(
-                    "cmake_minimum_required(VERSION 3.22)\nproject(k CUDA)\nadd_library(k STATIC {})\ntarget_compile_options(k PRIVATE -O3 {})\n",
+                    "cmake_minimum_required(VERSION 3.22)\nproject(k CUDA)\nadd_library(k STATIC {})\ntarget_compile_options(k PRIVATE {})\n",
                     files.join(" "),
                     args.join(" ")
                 );

@@ -7,12 +7,13 @@ mod interfaces;
 mod scenarios;
 mod timeline;
 
-const GROUPS: [(&str, fn()); 10] = [
+const GROUPS: [(&str, fn()); 11] = [
     ("crate", interfaces::the_crate_itself),
     ("kernel", scenarios::one_kernel),
     ("dfdx", scenarios::dfdx),
     ("candle-ptx", scenarios::candle_ptx),
     ("candle-lib", scenarios::candle_library),
+    ("mistralrs", scenarios::mistralrs_library),
     ("architectures", scenarios::six_architectures),
     ("many", scenarios::many_files),
     ("settings", interfaces::settings),

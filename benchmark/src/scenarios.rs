@@ -1,6 +1,6 @@
 //! Builds and rebuilds of whole workloads. A cell is the script's seconds, with all of `cargo build` in brackets.
 
-use crate::contender::{Contender, Tool, jobs};
+use crate::contender::{Contender, Times, Tool, jobs};
 use crate::timeline::Timeline;
 use crate::{heading, row};
 use end_to_end::Project;
@@ -8,6 +8,31 @@ use end_to_end::workloads::{self, Workload};
 
 const OURS: Tool = Tool::Ours("");
 const NVRTC: Tool = Tool::Ours(".compiler(Compiler::Nvrtc)");
+
+/// A machine's speed drifts by more than the tools differ, so cold builds take turns, and the best counts.
+const COLD_ROUNDS: usize = 3;
+
+/// Builds with each tool, and hands on its last build with its best cold times.
+/// A cache's cold build is timed once, as it is never the best peer's.
+fn each_after_cold(tools: &[Tool], start: impl Fn(Tool) -> Contender, mut then: impl FnMut(Contender, Times)) {
+    let mut best: Vec<Option<Times>> = vec![None; tools.len()];
+    let mut notes = Vec::new();
+    for round in 1..=COLD_ROUNDS {
+        for (&tool, best) in
+            tools.iter().zip(&mut best).filter(|(tool, _)| round == COLD_ROUNDS || !tool.has_launcher())
+        {
+            let contender = start(tool);
+            let times = contender.build();
+            notes.extend((tool == OURS).then(|| (times.script, Timeline::of(&contender.project).describe(times))));
+            let cold = *best.insert(best.map_or(times, |best| best.best(times)));
+            if round == COLD_ROUNDS {
+                then(contender, cold);
+            }
+        }
+    }
+    let fastest = notes.into_iter().reduce(|a, b| if a.0 < b.0 { a } else { b });
+    fastest.iter().for_each(|(_, note)| println!("\n{note}"));
+}
 
 /// `count` different small kernels.
 pub fn small_kernels(count: usize) -> Workload {
@@ -28,18 +53,17 @@ pub fn small_kernels(count: usize) -> Workload {
 
 fn embedded(title: &str, workload: &Workload, tools: &[Tool]) {
     heading(title, &["Tool", "Cold", "After `cargo clean`", "`#error` added to the headers"]);
-    let mut notes = Vec::new();
-    for &tool in tools {
-        let contender = Contender::new(tool, workload);
-        let cold = contender.build();
-        if tool == OURS {
-            notes.push(Timeline::of(&contender.project).describe(cold.megabytes));
-        }
-        let again = if tool == Tool::Xargs("") { "as cold".to_owned() } else { contender.clean().build().to_string() };
-        let noticed = !contender.edit("src/**/*.cuh", |text| format!("#error planted\n{text}")).build().success;
-        row(&[tool.to_string(), cold.to_string(), again, if noticed { "seen" } else { "**stale**" }.to_owned()]);
-    }
-    notes.iter().for_each(|note| println!("\n{note}"));
+    each_after_cold(
+        tools,
+        |tool| Contender::new(tool, workload),
+        |contender, cold| {
+            let tool = contender.tool;
+            let again =
+                if tool == Tool::Xargs("") { "as cold".to_owned() } else { contender.clean().build().to_string() };
+            let noticed = !contender.edit("src/**/*.cuh", |text| format!("#error planted\n{text}")).build().success;
+            row(&[tool.to_string(), cold.to_string(), again, if noticed { "seen" } else { "**stale**" }.to_owned()]);
+        },
+    );
 }
 
 pub fn one_kernel() {
@@ -66,39 +90,60 @@ pub fn candle_library() {
         "candle-kernels 0.11.1: five files to a static library",
         &["Tool", "Cold", "After a clean", "Comment in the headers", "Host-only edit", "One file edited"],
     );
-    let mut note = String::new();
+
     let cmake = ["", "sccache", "ccache", "cargo-cuda"].map(Tool::CMake);
-    for tool in [OURS, Tool::Cc, Tool::Cudaforge].into_iter().chain(cmake) {
-        let contender = Contender::new(tool, &workload);
-        let cold = contender.build();
-        if tool == OURS {
-            note = Timeline::of(&contender.project).describe(cold.megabytes);
-        }
-        // A cell is left out where it would only repeat the cold build, or no target names it.
-        let cell = |wanted: bool, change: &dyn Fn() -> String| if wanted { change() } else { String::new() };
-        let is_incremental = matches!(tool, Tool::Ours(_) | Tool::CMake("" | "sccache" | "ccache"));
-        let heavy = "src/mmq_gguf/mmq_instance_q4_0.cu";
-        row(&[
-            tool.to_string(),
-            cold.to_string(),
-            cell(!matches!(tool, Tool::Cc | Tool::Cudaforge | Tool::CMake("")), &|| {
-                contender.clean().build().to_string()
-            }),
-            cell(is_incremental, &|| {
-                contender.edit("src/**/*.cuh", |text| text + "\n// A comment.\n").build().to_string()
-            }),
-            cell(is_incremental, &|| {
-                contender.edit(heavy, |text| text + "\nint host_only() { return 1; }\n").build().to_string()
-            }),
-            cell(!matches!(tool, Tool::CMake("sccache" | "ccache" | "cargo-cuda")), &|| {
-                contender
-                    .edit("src/moe/moe_wmma.cu", |text| text + "\n__global__ void added(int* x) { *x = 1; }\n")
-                    .build()
-                    .to_string()
-            }),
-        ]);
-    }
-    println!("\n{note}");
+    let tools = [&[OURS, Tool::Cc, Tool::Cudaforge][..], &cmake].concat();
+    each_after_cold(
+        &tools,
+        |tool| Contender::new(tool, &workload),
+        |contender, cold| {
+            let tool = contender.tool;
+            // A cell is left out where it would only repeat the cold build, or no target names it.
+            let cell = |wanted: bool, change: &dyn Fn() -> String| if wanted { change() } else { String::new() };
+            let is_incremental = matches!(tool, Tool::Ours(_) | Tool::CMake("" | "sccache" | "ccache"));
+            let heavy = "src/mmq_gguf/mmq_instance_q4_0.cu";
+            row(&[
+                tool.to_string(),
+                cold.to_string(),
+                cell(!matches!(tool, Tool::Cc | Tool::Cudaforge | Tool::CMake("")), &|| {
+                    contender.clean().build().to_string()
+                }),
+                cell(is_incremental, &|| {
+                    contender.edit("src/**/*.cuh", |text| text + "\n// A comment.\n").build().to_string()
+                }),
+                cell(is_incremental, &|| {
+                    contender.edit(heavy, |text| text + "\nint host_only() { return 1; }\n").build().to_string()
+                }),
+                cell(!matches!(tool, Tool::CMake("sccache" | "ccache" | "cargo-cuda")), &|| {
+                    contender
+                        .edit("src/moe/moe_wmma.cu", |text| text + "\n__global__ void added(int* x) { *x = 1; }\n")
+                        .build()
+                        .to_string()
+                }),
+            ]);
+        },
+    );
+}
+
+/// Nothing was tuned to it.
+pub fn mistralrs_library() {
+    let workload = workloads::mistralrs_library();
+    heading(
+        "mistralrs-quant 0.8.1: eight files to a static library",
+        &["Tool", "Cold", "After a clean", "Host-only edit"],
+    );
+    let tools = [OURS, Tool::Cudaforge, Tool::CMake(""), Tool::CMake("ccache")];
+    each_after_cold(
+        &tools,
+        |tool| Contender::new(tool, &workload),
+        |contender, cold| {
+            let has_cache = contender.tool == OURS || contender.tool.has_launcher();
+            let again = if has_cache { contender.clean().build().to_string() } else { String::new() };
+            let edited =
+                contender.edit("kernels/ops/ops.cu", |text| text + "\nint host_only() { return 1; }\n").build();
+            row(&[contender.tool.to_string(), cold.to_string(), again, edited.to_string()]);
+        },
+    );
 }
 
 pub fn six_architectures() {
@@ -107,17 +152,22 @@ pub fn six_architectures() {
         &["Tool", "Cold", "sm_87 added", "Compiler steps run for that"],
     );
     let six = "80-real;86-real;89-real;90-real;100-real;120-real";
-    for tool in [OURS, Tool::Xargs("")] {
-        let mut contender = Contender::new(tool, &workloads::dfdx());
+    let workload = workloads::dfdx();
+    let start = |tool| {
+        let mut contender = Contender::new(tool, &workload);
         contender.project.set("CUDAARCHS", six);
-        let mut cells = vec![tool.to_string(), contender.build().to_string(), String::new(), String::new()];
+        contender
+    };
+    each_after_cold(&[OURS, Tool::Xargs("")], start, |mut contender, cold| {
+        let tool = contender.tool;
+        let mut cells = vec![tool.to_string(), cold.to_string(), String::new(), String::new()];
         if tool == OURS {
             contender.project.set("CUDAARCHS", format!("{six};87-real"));
             cells[2] = contender.build().to_string();
             cells[3] = Timeline::of(&contender.project).compilers_run();
         }
         row(&cells);
-    }
+    });
 }
 
 pub fn many_files() {

@@ -1,6 +1,6 @@
 //! What a build's own timeline says: its floor, and how it would go on more cores.
 
-use crate::contender::jobs;
+use crate::contender::{Times, jobs};
 use cuda_build::tool::{Estimate, Queue, files};
 use end_to_end::Project;
 use serde_json::Value;
@@ -55,7 +55,7 @@ impl Timeline {
         chains
     }
 
-    pub fn describe(&self, megabytes: u64) -> String {
+    pub fn describe(&self, times: Times) -> String {
         let floor = (self.times.iter().sum::<Duration>() / jobs() as u32).max(self.chains().into_iter().max().unwrap());
         // One job for each file: its steps in a row, and the files in their given order.
         let mut by_file: BTreeMap<&str, Duration> = BTreeMap::new();
@@ -70,8 +70,10 @@ impl Timeline {
             format!("{cores} cores {ours:.2} s, against {per_file:.2} s")
         });
         format!(
-            "Cold floor {:.2} s; the script's own memory {megabytes} MB. Simulated, against one job per file: {}.",
+            "Our best cold build was {:.0}% over its floor of {:.2} s, and the script took {} MB. Simulated, against one job per file: {}.",
+            (times.script.unwrap() / floor.as_secs_f64() - 1.0) * 100.0,
             floor.as_secs_f64(),
+            times.megabytes,
             simulated.join("; ")
         )
     }

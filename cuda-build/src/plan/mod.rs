@@ -184,7 +184,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn seal(&self, draft: Draft, results: Vec<String>, archs: &[Arch]) -> Recipe {
+    fn seal(&self, mut draft: Draft, results: Vec<String>, archs: &[Arch]) -> Recipe {
         let options = self.options;
         let variables: Vec<_> =
             COMPILER_VARIABLES.iter().filter_map(|name| Some(format!("{name}={}", self.env.get(name)?))).collect();
@@ -204,6 +204,12 @@ impl Planner<'_> {
                 .chain(processor)
                 .map(|digest| digest.to_string()),
         );
+
+        // A small file's ptxas spends a tenth of its time on page faults, which huge pages spare it.
+        let is_tunable = |step: &&mut Step| step.name.starts_with("ptxas") && self.env.peek("GLIBC_TUNABLES").is_none();
+        for step in draft.steps.iter_mut().filter(is_tunable) {
+            step.command.env.push(("GLIBC_TUNABLES".into(), "glibc.malloc.hugetlb=1".into()));
+        }
 
         let mut recipe = Recipe::new(draft.steps, results, draft.preprocessed);
         recipe.links = draft.links;

@@ -84,6 +84,19 @@ pub fn candle_library() -> Workload {
     }
 }
 
+/// mistralrs-quant 0.8.1: eight of the files of its static library.
+pub fn mistralrs_library() -> Workload {
+    let names = "afq/afq bitsandbytes/dequant blockwise_fp8/blockwise_fp8 gemv/gemv hqq/hqq hqq/hqq_bitpack ops/ops rotary/rotary";
+    Workload {
+        name: "mistralrs",
+        files: names.split(' ').map(|name| format!("kernels/{name}.cu")).collect(),
+        tree: download("mistralrs-quant", "0.8.1").join("kernels"),
+        includes: vec![],
+        flags: vec!["--expt-relaxed-constexpr", "--use_fast_math"],
+        library: true,
+    }
+}
+
 impl Workload {
     /// Copies the sources into a project, with an empty program.
     pub fn copy_into(&self, project: &Project) {
