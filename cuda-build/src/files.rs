@@ -30,10 +30,17 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     if let Some(dir) = path.parent() {
         create_dir(dir)?;
     }
-    let draft = path.with_file_name(format!(".{}.tmp", unique_name()));
-    let written = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
-    written.map_err(|e| {
-        let _ = fs::remove_file(&draft);
+    let draft = draft_of(path);
+    put_in_place(fs::write(&draft, bytes), &draft, path)
+}
+
+fn draft_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.tmp", unique_name()))
+}
+
+fn put_in_place(made: std::io::Result<()>, draft: &Path, path: &Path) -> Result<()> {
+    made.and_then(|()| fs::rename(draft, path)).map_err(|e| {
+        let _ = fs::remove_file(draft);
         Error::io("write", path, e)
     })
 }
@@ -58,12 +65,12 @@ pub fn reset_dir(path: &Path) -> Result<()> {
 
 /// Makes `target` available as `link`, by a copy where symbolic links need privileges.
 pub fn link(target: &Path, link: &Path) -> Result<()> {
-    let _ = fs::remove_file(link);
+    let draft = draft_of(link);
     #[cfg(unix)]
-    let made = std::os::unix::fs::symlink(target, link);
+    let made = std::os::unix::fs::symlink(target, &draft);
     #[cfg(not(unix))]
-    let made = fs::copy(target, link).map(drop);
-    made.map_err(|e| Error::io("create", link, e))
+    let made = fs::copy(target, &draft).map(drop);
+    put_in_place(made, &draft, link)
 }
 
 /// The entries of a folder, higher version numbers first; none if it cannot be read.

@@ -40,6 +40,11 @@ impl Command {
         self
     }
 
+    /// The argument after `option`.
+    pub fn value_of(&mut self, option: &str) -> Option<&mut String> {
+        self.args.iter_mut().skip_while(|arg| *arg != option).nth(1)
+    }
+
     pub fn to_std(&self) -> std::process::Command {
         let mut command = std::process::Command::new(&self.program);
         // We read the tools' messages, so they must not be translated.

@@ -26,7 +26,7 @@ pub struct Linker<'a> {
 impl<'a> Linker<'a> {
     /// A linker for this build script.
     pub fn new(env: &'a Env, toolkit: &'a Toolkit) -> Result<Self> {
-        // A folder for each toolkit, so that the links to an earlier one are never found.
+        // A folder for each toolkit, so that the linker never finds an earlier one's libraries.
         let dir = env.out_dir()?.join(format!("cuda-lib-{}", toolkit.identity.short()));
         files::create_dir(&dir)?;
         env.cargo.directive("rustc-link-search", format!("native={}", files::text(&dir)));

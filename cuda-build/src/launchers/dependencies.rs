@@ -37,13 +37,15 @@ pub fn names(env: &Env) -> Result<HashMap<String, String>> {
 fn metadata(env: &Env) -> Result<Json> {
     let ask = Command::new(env.peek("CARGO").unwrap_or("cargo"));
     let ask = ask.args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
-    let answer = ask.check(REMEDY).or_else(|_| {
+    let answer = ask.check(REMEDY).or_else(|refusal| {
         // Cargo refuses a vendored package, which lies in a workspace without being a member.
         let alone = env.scratch()?;
         let manifest = files::read_text("Cargo.toml".as_ref())? + "\n[workspace]\n";
+        for entry in files::list(&files::absolute(".".as_ref())) {
+            let _ = files::link(&entry, &alone.0.join(files::name(&entry)));
+        }
         files::replace(&alone.0.join("Cargo.toml"), manifest.as_bytes())?;
-        files::replace(&alone.0.join("src/lib.rs"), b"")?;
-        ask.clone().in_dir(&alone.0).check(REMEDY)
+        ask.clone().in_dir(&alone.0).check(REMEDY).map_err(|_| refusal)
     })?;
     Ok(answer.stdout.parse().unwrap_or(Json::Null))
 }

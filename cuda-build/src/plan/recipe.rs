@@ -228,7 +228,7 @@ pub struct Job {
     pub given: Vec<(String, PathBuf)>,
     /// Where each of the recipe's results goes.
     pub destinations: Vec<PathBuf>,
-    /// It tests the tools for the other jobs: so it goes first, and nothing of it is kept or shown.
+    /// It tests the tools for the other jobs: so it goes first, is not cached, and gives no warnings.
     pub is_check: bool,
 }
 

@@ -139,10 +139,10 @@ fn steps(listing: &Listing, host: &Host, restore: impl Fn(&str) -> String) -> Op
         // has every step wait for it. Ours is given to the job.
         command.args =
             words[1..].iter().filter(|word| *word != "--gen_module_id_file").map(|word| restore(word)).collect();
-        if let Some(at) = command.args.iter().position(|arg| arg == "--orig_src_path_name") {
-            *command.args.get_mut(at + 1)? = marker::ABSOLUTE_SOURCE.to_owned();
+        if let Some(path) = command.value_of("--orig_src_path_name") {
+            *path = marker::ABSOLUTE_SOURCE.to_owned();
         }
-        let value = |option: &str| command.args.iter().skip_while(|arg| *arg != option).nth(1).cloned();
+        let value = |option: &str| command.clone().value_of(option).cloned();
         let has = |option: &str| command.args.iter().any(|arg| arg == option);
 
         let exists = |name: &&str| {

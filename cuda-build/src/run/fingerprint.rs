@@ -79,6 +79,7 @@ fn code_of(piece: &str) -> Option<String> {
     let mut code = String::with_capacity(piece.len());
     for line in piece.split('\n') {
         let line = line.trim_ascii();
+        // Not `marker`, which would also parse each of them.
         if !matches!(line.as_bytes(), [] | [b'#', b' ', b'0'..=b'9', ..] | [b'#', b'l', b'i', b'n', b'e', b' ', ..]) {
             code.push_str(line);
             code.push('\n');

@@ -16,7 +16,7 @@ pub fn of_code<'a>(text: &'a str, system: &[String]) -> Vec<(&'a str, u64)> {
             file = named.unwrap_or(file);
             number = line.split(' ').nth(1).and_then(|number| number.parse().ok()).unwrap_or(0);
         } else {
-            lines.extend((!line.trim().is_empty()).then_some((file, number)));
+            lines.extend((!line.trim_ascii().is_empty()).then_some((file, number)));
             number += 1;
         }
     }

@@ -31,8 +31,8 @@ impl Preamble {
         files::replace(probe.as_ref(), b"__COUNTER__\n").ok()?;
         let mut command = command.clone().args(["-dD"]);
         *command.args.iter_mut().rfind(|arg| *arg == source)? = probe.clone();
-        *value_of(&mut command, "-o")? = output.clone();
-        *value_of(&mut command, "-MF")? = listed.clone();
+        *command.value_of("-o")? = output.clone();
+        *command.value_of("-MF")? = listed.clone();
         let whole = silently(attempt, &command, &output)?;
 
         let mut read = depfile::parse(&files::read_text(listed.as_ref()).ok()?);
@@ -52,18 +52,14 @@ impl Preamble {
     /// Nothing, if the command itself must run.
     pub fn preprocess(&self, attempt: &Attempt, command: &Command) -> Option<&[String]> {
         let mut command = command.clone();
-        *value_of(&mut command, "-include")? = self.macros.clone();
-        let output = value_of(&mut command, "-o")?.clone();
+        *command.value_of("-include")? = self.macros.clone();
+        let output = command.value_of("-o")?.clone();
         let short = silently(attempt, &command, &output)?;
         let start = short[..short.find("/macros.h\" 1")?].rfind('\n')? + 1;
         let end = short[..start + short[start..].find(RETURN)?].rfind('\n')? + 1;
         files::write(output.as_ref(), [&short[..start], &self.text, &short[end..]].concat().as_bytes()).ok()?;
         Some(&self.read)
     }
-}
-
-fn value_of<'a>(command: &'a mut Command, option: &str) -> Option<&'a mut String> {
-    command.args.iter_mut().skip_while(|arg| *arg != option).nth(1)
 }
 
 /// The output, if there was no message. Messages come from the real command, so that they name the real headers.

@@ -115,7 +115,8 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
         parts.push(toolkit.tool(name)?);
     }
     parts.retain(|part| part.is_file());
-    toolkit.identity = Digest::of_list(parts.iter().map(|part| Digest::of_tool(part).to_string()).chain([banner]));
+    let digests = parts.iter().map(|part| Digest::of_tool(part).to_string());
+    toolkit.identity = Digest::of_list(digests.chain([banner + &toolkit.includes_for_nvcc()]));
     parts.iter().map(PathBuf::as_path).chain([found]).for_each(|part| env.cargo.watch_tool(part));
     Ok(toolkit)
 }

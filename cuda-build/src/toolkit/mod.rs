@@ -39,7 +39,7 @@ pub struct Toolkit {
     archs: Vec<Arch>,
     /// nvcc's `--help`, which says what it can do more reliably than its version.
     help: String,
-    /// Changes when any of the compiler's programs does.
+    /// Changes when any of the compiler's programs does, or the packages that it is given.
     pub(crate) identity: Digest,
     /// The host compiler that `cargo cuda install` put beside this toolkit.
     pub(crate) bundled_compiler: Option<PathBuf>,

@@ -69,6 +69,13 @@ fn separate_packages_are_found_through_the_variables_of_a_nix_shell() {
     assert!(project.is_fresh());
     let ran = project.set("CUDAARCHS", "86-real").steps_run("a", "");
     assert!(ran.contains(&"cicc compute_86".to_owned()), "{ran:?}");
+
+    // A package in place of another, with every old file still there.
+    project.set("CUDA_BUILD_LAUNCHER", "env").built("");
+    project.file("patched/nv/target", "#error patched\n");
+    let flags =
+        format!("-isystem {} {}", project.path("patched").display(), project.get("NIX_CFLAGS_COMPILE").display());
+    project.set("NIX_CFLAGS_COMPILE", flags).cargo("build").failed().says("#error patched");
 }
 
 #[test]

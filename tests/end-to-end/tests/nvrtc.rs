@@ -33,6 +33,7 @@ fn ordinary_headers_work_and_every_header_is_tracked() {
 #[test]
 fn a_header_named_by_a_macro_is_tracked() {
     let project = project("nvrtc-computed");
+    project.file("cuda/cuda_runtime.h", "// A stand-in for editors.\n");
     project.file("cuda/a.cu", "#define NAME \"value.h\"\n#include NAME\n__global__ void k(int* x) { *x = VALUE; }\n");
     assert!(project.value(1111).output().contains("1111") && project.value(2222).output().contains("2222"));
 }
@@ -44,7 +45,7 @@ fn precompiled_headers_give_the_same_code_whichever_source_made_them() {
         .script(r#"Build::new().glob("cuda/*.cu").include("include").compiler(Compiler::Nvrtc).ptx(true).embed("k");"#);
     let kernel = |size: u32| {
         format!(
-            "#include \"value.h\"\n#include <cub/block/block_reduce.cuh>\n__global__ void k(int* x) {{\n\
+            "// A licence; as is.\n#include \"value.h\"\n#include <cub/block/block_reduce.cuh>\n__global__ void k(int* x) {{\n\
              __shared__ cub::BlockReduce<int, {size}>::TempStorage s; *x = cub::BlockReduce<int, {size}>(s).Sum(x[threadIdx.x]) + ADDED; }}\n"
         )
     };
@@ -71,4 +72,15 @@ fn a_host_header_gets_a_message() {
         .file("cuda/a.cu", "#include <vector>\n")
         .cargo("build")
         .refused_with("nvrtc_host_header");
+}
+
+/// Headers are tracked on this understanding.
+#[test]
+fn a_header_elsewhere_does_not_search_the_sources_folder() {
+    let project = project("nvrtc-beside-source");
+    project
+        .file("cuda/a.cu", "#include <outer.h>\n")
+        .file("include/outer.h", "#include \"near.h\"\n")
+        .file("cuda/near.h", "");
+    project.cargo("build").failed().says("open source file \"near.h\"");
 }

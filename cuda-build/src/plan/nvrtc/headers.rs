@@ -1,10 +1,10 @@
 //! NVRTC has no C library and lists no headers, so both are supplied here.
 
-use crate::files;
 use crate::plan::recipe::values;
 use crate::run::scan::Scan;
+use crate::{Toolkit, files};
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 /// What nvcc's `cuda_runtime.h` would have declared of the C library.
@@ -33,8 +33,8 @@ pub fn stand_ins() -> Vec<(String, Vec<u8>)> {
 }
 
 /// Follows every `#include`, whatever its conditions, so that it may find too much but never too little.
-#[derive(Default)]
 pub struct Tracker {
+    toolkit_dirs: Vec<PathBuf>,
     /// Both are by attempt and path. A file that changes within an attempt spoils it anyway.
     direct: Memo,
     transitive: Memo,
@@ -43,13 +43,17 @@ pub struct Tracker {
 type Memo = Mutex<HashMap<String, Arc<BTreeSet<String>>>>;
 
 impl Tracker {
+    pub fn new(toolkit: &Toolkit) -> Self {
+        Tracker { toolkit_dirs: toolkit.include_dirs().to_vec(), direct: Memo::default(), transitive: Memo::default() }
+    }
+
     pub fn reachable(&self, attempt: &str, source: &str, options: &[String]) -> BTreeSet<String> {
         let given = |names| values(options.iter().map(String::as_str), names);
         let (dirs, forced) = (given(&["-I", "--include-path"]), given(&["-include", "--pre-include"]));
         let dirs: Vec<&str> = dirs.iter().map(String::as_str).collect();
         let forced = forced.iter().filter_map(|name| resolve(name, ["."].iter().chain(&dirs)));
         let mut found = BTreeSet::from([source.to_owned()]);
-        for header in forced.chain(included_by(source, &dirs)) {
+        for header in forced.chain(self.included_by(source, &dirs)) {
             if !found.contains(&header) {
                 let reached = remembered(&self.transitive, attempt, &header, || self.follow(attempt, &header, &dirs));
                 found.extend(reached.iter().cloned());
@@ -62,8 +66,25 @@ impl Tracker {
         let (mut found, mut pending) = (BTreeSet::new(), vec![header.to_owned()]);
         while let Some(path) = pending.pop() {
             if found.insert(path.clone()) {
-                pending.extend(remembered(&self.direct, attempt, &path, || included_by(&path, dirs)).iter().cloned());
+                pending
+                    .extend(remembered(&self.direct, attempt, &path, || self.included_by(&path, dirs)).iter().cloned());
             }
+        }
+        found
+    }
+
+    fn included_by(&self, path: &str, dirs: &[&str]) -> BTreeSet<String> {
+        let (scan, beside) = (Scan::of(&files::read_text(path.as_ref()).unwrap_or_default()), parent(path));
+        let mut found = BTreeSet::new();
+        for name in scan.quoted.iter().chain(&scan.angled) {
+            found.extend(resolve(name, [&beside]).into_iter().chain(resolve(name, dirs)));
+        }
+        let is_in_toolkit = |path: &str| self.toolkit_dirs.iter().any(|dir| Path::new(path).starts_with(dir));
+        // A macro can name any header, and only the user's own are ever edited.
+        if scan.computed && !is_in_toolkit(path) {
+            found.extend(
+                dirs.iter().chain([&beside]).filter(|dir| !is_in_toolkit(dir)).flat_map(|dir| headers_below(dir)),
+            );
         }
         found
     }
@@ -84,23 +105,6 @@ fn remembered(
     })
 }
 
-fn included_by(path: &str, dirs: &[&str]) -> BTreeSet<String> {
-    let (scan, beside) = (Scan::of(&files::read_text(path.as_ref()).unwrap_or_default()), parent(path));
-    let mut found = BTreeSet::new();
-    for name in scan.quoted.iter().chain(&scan.angled) {
-        found.extend(resolve(name, [&beside]).into_iter().chain(resolve(name, dirs)));
-    }
-    // A macro can name any header, and only the user's own are ever edited.
-    if scan.computed && !is_in_toolkit(path) {
-        found.extend(dirs.iter().chain([&beside]).filter(|dir| !is_in_toolkit(dir)).flat_map(|dir| headers_below(dir)));
-    }
-    found
-}
-
-fn is_in_toolkit(path: &str) -> bool {
-    Path::new(path).ancestors().any(|dir| dir.join("cuda_runtime.h").exists())
-}
-
 fn headers_below(dir: &str) -> Vec<String> {
     let found = ["*.h*", "*.cu*", "*.in*", "*.def"].map(|kind| files::matching(dir.as_ref(), &format!("**/{kind}")));
     found
@@ -119,9 +123,7 @@ fn resolve<'a>(name: &str, dirs: impl IntoIterator<Item = &'a &'a str>) -> Optio
     let path = dirs.into_iter().map(|dir| Path::new(dir).join(name)).find(|path| path.is_file())?;
     // Without `..`, or headers that include each other would give ever longer paths.
     if !name.contains("..") {
-        return Some(
-            files::text(&path.components().collect::<std::path::PathBuf>()).trim_start_matches("./").to_owned(),
-        );
+        return Some(files::text(&path.components().collect::<PathBuf>()).trim_start_matches("./").to_owned());
     }
     let (real, here) = (files::real(&path), files::real(".".as_ref()));
     let outward = here

@@ -7,7 +7,7 @@ use libloading::Library;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 type Program = *mut c_void;
 type Texts = *const *const c_char;
@@ -52,12 +52,14 @@ impl Nvrtc {
         let load = || {
             let library =
                 self.files.iter().map(open).reduce(Result::and).unwrap_or_else(|| Err("no library".into()))?;
+            // A second call would free the heap under another recipe's threads.
+            static HEAP: Once = Once::new();
             // SAFETY: nvrtc.h gives it this type. NVRTC has it from 12.8 on.
-            unsafe {
+            HEAP.call_once(|| unsafe {
                 if let Ok(set) = get::<unsafe extern "C" fn(usize) -> c_int>(library, "nvrtcSetPCHHeapSize") {
                     set(PRECOMPILED_HEAP);
                 }
-            }
+            });
             Ok(library)
         };
         self.loaded.get_or_init(load).clone()

@@ -73,7 +73,7 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
     }
 
     let compiler = Arc::new(library::Nvrtc::new(&located, planner.toolkit)?);
-    let tracker = Arc::new(headers::Tracker::default());
+    let tracker = Arc::new(headers::Tracker::new(planner.toolkit));
     let compile = |name: String, extra: &[String], output: &str| {
         let command = Command::new("nvrtc").args([marker::SHARED_DIR]).args(&args).args(extra);
         let (compiler, tracker) = (compiler.clone(), tracker.clone());
@@ -87,7 +87,7 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
             let mut compiled = compiler.compile(source, &options)?;
             // With it, so that it does not matter which source came first.
             if compiled.made_precompiled_header {
-                compiled = compiler.compile(source, &options)?;
+                compiled.ptx = compiler.compile(source, &options)?.ptx;
             }
             // Neither is about the user's code: libcu++ spells some of the prelude's macros otherwise.
             let is_ours = |message: &String| {
@@ -118,16 +118,16 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
     Ok(draft)
 }
 
-/// The folder for the source's precompiled headers, if they are large. It depends on the source
-/// alone, since the PTX is in another order with them.
+/// The folder for the source's precompiled headers, if they are large. No other source has a say
+/// in that, since the PTX is in another order with them.
 ///
 /// It lasts for one attempt, so it never outlives a change of a header. NVRTC goes by the text of
 /// the first directives, which means other files in another source's folder.
 fn precompiled_headers(shared: &str, source: &str, read: &BTreeSet<String>, options: &[String]) -> Option<String> {
     let bytes: u64 = read.iter().filter_map(|path| std::fs::metadata(path).ok()).map(|file| file.len()).sum();
     let text = files::read_text(source.as_ref()).ok().filter(|_| bytes > WORTH_PRECOMPILING)?;
-    let before_code = text.split([';', '{']).next().unwrap_or_default();
-    let directives = before_code.lines().map(str::trim).filter(|line| line.starts_with('#'));
+    let before_last_include = text.rsplit_once("#include").map_or(0, |(before, _)| before.lines().count());
+    let directives = text.lines().take(before_last_include + 1).map(str::trim).filter(|line| line.starts_with('#'));
     let kind = Digest::of_list(options.iter().map(String::as_str).chain([headers::parent(source)]).chain(directives));
     let folder = format!("{shared}/pch-{}", kind.short());
     files::create_dir(folder.as_ref()).ok().map(|()| folder)
