@@ -131,7 +131,9 @@ impl Packer {
             .context("cannot run tar")?
             .success()
         {
-            bail!("tar could not pack the bundle");
+            bail!(
+                "tar could not pack the bundle\nhelp: its message is above; a .tar.xz needs xz, and a .tar.gz needs gzip"
+            );
         }
         let size = archive.metadata()?.len();
         if size > LIMIT {

@@ -3,7 +3,7 @@
 use crate::build::{outputs, settings, sources};
 use crate::digest::Digest;
 use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, WHERE_PATHS_START};
 use crate::host::Host;
 use crate::plan::{Job, Options, Planner, Step, Translation};
 use crate::process::Command;
@@ -39,7 +39,9 @@ impl Build {
 fn own_header(build: &Build, env: &Env, header: &Path, name: &str) -> Result<()> {
     let output = outputs::results_dir(env, name, "")?.with_file_name(format!("{name}.rs"));
     let header = sources::portable(env, header);
-    files::read(header.as_ref())?;
+    if !Path::new(&header).is_file() {
+        return Err(Error::new(format!("the header {header} does not exist")).help(WHERE_PATHS_START));
+    }
     if outputs::only_docs(build, env) {
         return files::update(&output, b"");
     }

@@ -104,8 +104,16 @@ impl Env {
 
     /// A new folder for temporary files: in `OUT_DIR` if there is one.
     pub(crate) fn scratch(&self) -> Result<files::Scratch> {
-        let base = self.out_dir().unwrap_or_else(|_| std::env::temp_dir());
-        files::Scratch::new(base.join(format!("{SCRATCH}{}", files::unique_name())))
+        files::Scratch::new(self.scratch_path(&files::unique_name()))
+    }
+
+    /// What the paths of all this process's temporary folders start with.
+    pub(crate) fn scratch_prefix(&self) -> String {
+        files::text(&self.scratch_path(files::process_name()))
+    }
+
+    fn scratch_path(&self, name: &str) -> PathBuf {
+        self.out_dir().unwrap_or_else(|_| std::env::temp_dir()).join(format!("{SCRATCH}{name}"))
     }
 
     /// The platform that the code is for.
@@ -129,7 +137,7 @@ impl Env {
         let env = Env::current();
         // Cargo runs one script at a time in an OUT_DIR, so another process's folders were left by a kill.
         let left = env.out_dir().map(|dir| files::matching(&dir, &format!("{SCRATCH}*"))).unwrap_or_default();
-        let ours = format!("{SCRATCH}{}-", std::process::id());
+        let ours = format!("{SCRATCH}{}", files::process_name());
         left.iter()
             .filter(|dir| !files::name(dir).starts_with(&ours))
             .for_each(|dir| drop(std::fs::remove_dir_all(dir)));

@@ -34,6 +34,9 @@ impl Error {
         let error = Error::new(format!("cannot {action} {}: {cause}", path.display()));
         match cause.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => error.help(DISK_FULL),
+            io::ErrorKind::PermissionDenied => {
+                error.help("check its owner and permissions; a build with sudo leaves files that only root can change")
+            }
             _ => error,
         }
     }
@@ -50,6 +53,7 @@ impl Error {
     }
 }
 
+pub(crate) const WHERE_PATHS_START: &str = "paths start at the folder that holds Cargo.toml";
 pub(crate) const DISK_FULL: &str = "the disk is full: free some space and build again; finished steps are kept";
 
 impl fmt::Display for Error {

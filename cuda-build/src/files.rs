@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -45,11 +46,18 @@ fn put_in_place(made: std::io::Result<()>, draft: &Path, path: &Path) -> Result<
     })
 }
 
-/// Differs between calls and processes, even those of two containers that share a folder.
+/// Differs between processes, even those of two containers that share a folder.
+pub fn process_name() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        format!("{}-{}-", std::process::id(), std::time::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos())
+    });
+    &NAME
+}
+
+/// Starts with [`process_name`], and differs between calls.
 pub fn unique_name() -> String {
     static CALLS: AtomicUsize = AtomicUsize::new(0);
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
-    format!("{}-{now}-{}", std::process::id(), CALLS.fetch_add(1, Ordering::Relaxed))
+    format!("{}{}", process_name(), CALLS.fetch_add(1, Ordering::Relaxed))
 }
 
 pub fn create_dir(path: &Path) -> Result<()> {

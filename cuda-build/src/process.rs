@@ -1,7 +1,6 @@
 //! Commands as plain data, and running them without a shell.
 
 use crate::error::{Error, Result};
-use crate::files;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 
@@ -67,7 +66,7 @@ impl Command {
 
     /// Runs a command that must succeed. `remedy` is for a failure whose cause is not a known one.
     pub fn check(&self, remedy: &str) -> Result<Output> {
-        let output = self.run()?;
+        let output = self.run().map_err(|error| error.help(remedy))?;
         if output.status.success() {
             return Ok(output);
         }
@@ -115,18 +114,19 @@ pub fn check_for_shell(text: &str) -> Result<()> {
 pub struct Supervisor(Option<std::process::Child>);
 
 impl Supervisor {
-    pub fn new(work_dir: &Path) -> Self {
+    /// It will remove every path that starts with `scratch_prefix`.
+    pub fn new(scratch_prefix: &str) -> Self {
         #[cfg(unix)]
         {
             use std::os::unix::process::CommandExt;
-            let script = r#"read -r _; trap '' TERM; kill -TERM 0; sleep 1; rm -rf -- "$1"; kill -KILL 0"#;
+            let script = r#"read -r _; trap '' TERM; kill -TERM 0; sleep 1; rm -rf -- "$1"*; kill -KILL 0"#;
             let mut shell = std::process::Command::new("/bin/sh");
-            shell.args(["-c", script, "cuda-build", &files::text(work_dir)]).process_group(0);
+            shell.args(["-c", script, "cuda-build", scratch_prefix]).process_group(0);
             Supervisor(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok())
         }
         #[cfg(not(unix))]
         {
-            let _ = files::text(work_dir);
+            let _ = scratch_prefix;
             Supervisor(None)
         }
     }

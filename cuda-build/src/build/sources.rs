@@ -2,7 +2,7 @@
 
 use super::Build;
 use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, WHERE_PATHS_START};
 use crate::files;
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
@@ -75,8 +75,7 @@ fn check(path: &Path) -> Result<Language> {
             .help("rename it in UTF-8, with no line breaks"));
     }
     let Some(file) = std::fs::metadata(path).ok().filter(|file| file.is_file()) else {
-        return Err(Error::new(format!("the source {shown} does not exist"))
-            .help("paths start at the folder that holds Cargo.toml"));
+        return Err(Error::new(format!("the source {shown} does not exist")).help(WHERE_PATHS_START));
     };
     if file.len() > LARGEST_SOURCE {
         return Err(Error::new(format!("{shown} is larger than {} MiB", LARGEST_SOURCE >> 20))

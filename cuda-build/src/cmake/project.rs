@@ -10,7 +10,7 @@ use crate::build::settings::Decision;
 use crate::digest::Digest;
 use crate::emit::diagnostics;
 use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, WHERE_PATHS_START};
 use crate::run::scheduler::Limits;
 use crate::{Build, files};
 use std::collections::BTreeSet;
@@ -91,8 +91,7 @@ impl CMake {
     fn run(&self, env: &Env) -> Result<PathBuf> {
         let source_dir = files::real(&self.dir);
         if !source_dir.join("CMakeLists.txt").is_file() {
-            return Err(Error::new(format!("{} has no CMakeLists.txt", self.dir.display()))
-                .help("paths start at the folder that holds Cargo.toml"));
+            return Err(Error::new(format!("{} has no CMakeLists.txt", self.dir.display())).help(WHERE_PATHS_START));
         }
         let home = env.out_dir()?.join(format!(
             "cmake-{}",

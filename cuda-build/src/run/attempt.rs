@@ -89,7 +89,7 @@ pub fn build(runner: &Runner, work: &[(&Job, Digest)], report: &Report) -> Resul
     let attempt = Attempt {
         runner,
         report,
-        supervisor: Supervisor::new(&scratch.0),
+        supervisor: Supervisor::new(&runner.env.scratch_prefix()),
         files: Files::default(),
         fingerprints: Fingerprints::default(),
         preambles: shared_preambles(work),

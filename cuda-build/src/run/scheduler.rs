@@ -164,10 +164,7 @@ pub fn run(after: &[Vec<usize>], limits: &Limits, work: &impl Work) -> Result<()
                 // In-process compilers recurse deeply.
                 let started = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, move || {
                     let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work.run(task, lane)));
-                    let _ = sender.send(Event::Done(
-                        task,
-                        result.unwrap_or_else(|_| Err(Error::new("a build step panicked").into())),
-                    ));
+                    let _ = sender.send(Event::Done(task, result.unwrap_or_else(|_| Err(panicked().into()))));
                 });
                 if let Err(cause) = started {
                     running.remove(&task);
@@ -198,6 +195,10 @@ pub fn run(after: &[Vec<usize>], limits: &Limits, work: &impl Work) -> Result<()
             }
         }
     })
+}
+
+fn panicked() -> Error {
+    Error::new("a build step panicked").help("that is a fault of cuda-build; please report it with the message above")
 }
 
 fn parent_process() -> u32 {
@@ -266,6 +267,18 @@ mod tests {
                 Recorder::default()
             ),
             ONE_BY_ONE
+        );
+    }
+
+    #[test]
+    fn a_panic_ends_the_run_with_an_error() {
+        let work = Recorder::default();
+        // A poisoned lock makes every task panic.
+        let _ = std::panic::catch_unwind(|| work.order.lock().map(|_held| panic!("on purpose")).is_ok());
+        let error = run(&[vec![], vec![0]], &Limits { jobs: 2, jobserver: None, free_memory: || None }, &work);
+        assert_eq!(
+            error.unwrap_err().to_string(),
+            "a build step panicked\nhelp: that is a fault of cuda-build; please report it with the message above"
         );
     }
 

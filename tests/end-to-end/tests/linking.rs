@@ -80,6 +80,9 @@ fn headers_pass_between_crates() {
         .cargo("build")
         .refused_with("export_without_links");
     provider.manifest("", "links = \"my-headers\"").file("src/lib.rs", "");
+    let exporting = |dir| format!(r#"Build::new().file("cuda/a.cu").export_include("{dir}").compile("a");"#);
+    provider.script(&exporting("a:b")).cargo("build").refused_with("export_with_separator");
+    provider.script(&exporting("include"));
 
     let user = Project::new("header-user");
     user.script(r#"Build::new().file("b.cu").include_from("my-headers").compile("b");"#)

@@ -49,10 +49,54 @@ fn each_bad_variable_is_named() {
         ("not_a_compiler", "CUDAHOSTCXX", "/bin/true"),
         ("rdc_without_machine_code", "CUDAARCHS", "80-virtual"),
         ("failing_archiver", "AR", "false"),
+        ("missing_archiver", "AR", "no-such-ar"),
+        ("compiler_not_runnable", "CUDACXX", "./Cargo.toml"),
     ] {
         project.clone().set(variable, value).cargo("build").refused_with(name);
     }
     project.command(project.build_script()).env_remove("OUT_DIR").outcome().refused_with("outside_build_script");
+}
+
+#[test]
+fn a_compiler_that_cannot_serve_is_named() {
+    let project = Project::with_value("unfit-compilers", 1);
+    for (name, body) in [
+        (
+            "compiler_without_cxx",
+            "case $* in *-dM*) echo 'cannot execute cc1plus' >&2; exit 1 ;; esac\nexec g++ \"$@\"",
+        ),
+        ("compiler_for_another_processor", "exec g++ -U__x86_64__ -U__aarch64__ \"$@\""),
+    ] {
+        let compiler = project.program(&format!("{name}/g++"), body);
+        project.clone().set("CUDAHOSTCXX", compiler).cargo("build").refused_with(name);
+    }
+}
+
+#[test]
+fn each_lack_of_bindings_is_named() {
+    let mut project = Project::new("bindings-mistakes");
+    project.manifest("bindgen", "").script(r#"Build::new().bindings("api.h", "api");"#);
+    project.cargo("build").refused_with("missing_header");
+    let script = project.file("api.h", "int f(void);").file("src/main.rs", "fn main() {}").build_script();
+    project
+        .set("PATH", "/nowhere")
+        .command(script)
+        .env("OUT_DIR", &project.dir)
+        .outcome()
+        .refused_with("no_compiler_for_bindings");
+}
+
+#[test]
+fn a_bundle_that_cannot_be_made_is_named() {
+    let mut project = Project::new("bad-bundles");
+    let bundle = |name| format!("matrix --cuda {} --bundle {name} test", toolkit("").release());
+    project
+        .script("")
+        .file("src/main.rs", "fn main() {}\n#[test] fn large() { std::hint::black_box(include_bytes!(\"data\")); }");
+    std::fs::File::create(project.path("src/data")).unwrap().set_len(50_000_000).unwrap();
+    project.cargo_cuda(&bundle("b.tar")).refused_with("bundle_too_large");
+    project.set("XZ_OPT", "--no-such-option").cargo_cuda(&bundle("b.tar.xz")).refused_with("bundle_not_packed");
+    assert!(!project.path("b.tar").exists() && !project.path("b.tar.xz").exists());
 }
 
 #[test]
@@ -147,6 +191,15 @@ fn each_mistake_on_the_command_line_is_named() {
     project.cargo_cuda("compile-commands --link").refused_with("database_in_the_way");
     project.manifest("", "[package.metadata.cuda]\ncomponents = [\"cutensor\"]");
     project.cargo_cuda("build").refused_with("unknown_component");
+}
+
+#[test]
+#[ignore = "needs a machine with no toolkit in a standard folder"]
+fn a_matrix_without_a_toolkit_is_named() {
+    let mut project = Project::with_value("empty-matrix", 1);
+    let home = project.path("home");
+    project.set("CUDA_BUILD_HOME", home).unset("CUDA_PATH").set("PATH", "/usr/bin").set("CARGO", env!("CARGO"));
+    project.cargo_cuda("matrix test").refused_with("matrix_without_toolkit");
 }
 
 #[test]

@@ -73,6 +73,7 @@ fn separate_packages_are_found_through_the_variables_of_a_nix_shell() {
     // A package in place of another, with every old file still there.
     project.set("CUDA_BUILD_LAUNCHER", "env").built("");
     project.file("patched/nv/target", "#error patched\n");
+    symlink(packages[2].join("include/cccl"), project.path("patched/cccl")).unwrap();
     let flags =
         format!("-isystem {} {}", project.path("patched").display(), project.get("NIX_CFLAGS_COMPILE").display());
     project.set("NIX_CFLAGS_COMPILE", flags).cargo("build").failed().says("#error patched");
