@@ -8,6 +8,10 @@ permissions:
 jobs:
   all:
     runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        script: [run, slow]
     container:
       image: rust:1.95-bookworm
       # Two tests mount a file system.
@@ -16,7 +20,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup component add clippy rustfmt && apt-get update && apt-get install -y python3-pip
-      - run: bash .ci/run
+      - run: bash .ci/${{ matrix.script }}
 
   matrix:
     runs-on: ubuntu-24.04

@@ -75,6 +75,9 @@ fn paths(records: &BTreeMap<String, Vec<(String, String)>>, record: &str) -> Vec
 }
 
 fn layouts_equal_the_host_compilers(release: &str, features: &str) {
+    // Every toolkit's bindings are written to one place.
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
     let project = using("layouts", release, features);
     let places = printing(&project, r#"concat!(env!("BINDINGS"), " ", env!("HEADER"))"#);
     let (bindings, header) = places.trim_matches('"').split_once(' ').unwrap();
@@ -120,8 +123,16 @@ fn layouts_equal_the_host_compilers(release: &str, features: &str) {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn every_struct_has_the_host_compilers_layout_on_every_toolkit() {
-    for release in ["11.8", "12.1", "12.9", NEWEST] {
+fn every_struct_has_the_host_compilers_layout_on_the_oldest_and_newest_toolkits() {
+    for release in ["11.8", NEWEST] {
+        layouts_equal_the_host_compilers(release, "driver runtime nvrtc cupti");
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/setup, and takes minutes"]
+fn slow_every_struct_has_the_host_compilers_layout_on_the_other_toolkits() {
+    for release in ["12.1", "12.9"] {
         layouts_equal_the_host_compilers(release, "driver runtime nvrtc cupti");
     }
     layouts_equal_the_host_compilers("13.0", "driver runtime nvrtc cupti cublas cudnn");

@@ -55,22 +55,29 @@ fn equals_plain_nvcc(project: &Project, workload: &Workload) {
     });
 }
 
-#[test]
-#[ignore = "downloads crates, and takes minutes"]
-fn every_kernel_is_typed_and_equals_plain_nvccs() {
-    for (workload, at_least) in [(workloads::dfdx(), 300), (workloads::candle_ptx(), 700)] {
-        let mut project = Project::new(&format!("real-{}", workload.name));
-        let kernels = all_typed(project.toolkit("13.0"), &workload, "");
-        println!("{}: {kernels} kernels", workload.name);
-        assert!(kernels > at_least);
-        equals_plain_nvcc(&project, &workload);
-        assert_eq!(all_typed(&project, &workload, ".compiler(Compiler::Nvrtc)"), kernels);
-    }
+fn is_typed_and_equals_plain_nvcc(workload: &Workload, at_least: usize) {
+    let mut project = Project::new(&format!("real-{}", workload.name));
+    let kernels = all_typed(project.toolkit("13.0"), workload, "");
+    assert!(kernels > at_least, "{kernels}");
+    equals_plain_nvcc(&project, workload);
+    assert_eq!(all_typed(&project, workload, ".compiler(Compiler::Nvrtc)"), kernels);
 }
 
 #[test]
-#[ignore = "downloads crates, and takes minutes"]
-fn the_static_librarys_device_code_equals_plain_nvccs() {
+#[ignore = "downloads a crate"]
+fn dfdxs_kernels_are_typed_and_equal_plain_nvccs() {
+    is_typed_and_equals_plain_nvcc(&workloads::dfdx(), 300);
+}
+
+#[test]
+#[ignore = "downloads a crate, and takes minutes"]
+fn slow_candles_kernels_are_typed_and_equal_plain_nvccs() {
+    is_typed_and_equals_plain_nvcc(&workloads::candle_ptx(), 700);
+}
+
+#[test]
+#[ignore = "downloads a crate, and takes minutes"]
+fn slow_candles_library_equals_plain_nvccs() {
     let (mut project, workload) =
         (Project::new("real-library"), Workload { library: false, ..workloads::candle_library() });
     workload.copy_into(project.toolkit("13.0"));
