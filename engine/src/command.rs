@@ -1,0 +1,100 @@
+//! A program with its arguments, as plain data. No shell is involved.
+
+use crate::error::{Error, Result};
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+
+/// A process to start.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    /// The program.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Variables to set; an empty value removes one.
+    pub env: Vec<(String, String)>,
+    /// Whether `env` is the whole environment, with nothing inherited.
+    pub clears_env: bool,
+    /// The working directory, if it is not ours.
+    pub cwd: Option<PathBuf>,
+}
+
+/// What a finished process left.
+pub struct Output {
+    /// How it ended.
+    pub status: ExitStatus,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Command {
+    /// A command with no arguments.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Command { program: program.into(), ..Command::default() }
+    }
+
+    /// Adds arguments.
+    pub fn args<S: AsRef<str>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        for arg in args {
+            self.args.push(arg.as_ref().to_owned());
+        }
+        self
+    }
+
+    /// Sets a variable, or removes it if the value is empty.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// Sets the working directory.
+    pub fn in_dir(mut self, dir: &Path) -> Self {
+        self.cwd = Some(dir.to_owned());
+        self
+    }
+
+    /// The standard library's form of it, with no input.
+    pub fn to_std(&self) -> std::process::Command {
+        let mut command = std::process::Command::new(&self.program);
+        if self.clears_env {
+            command.env_clear();
+        }
+        // Callers read the tools' messages, so they must not be translated.
+        command.args(self.args.iter().map(|arg| crate::files::path(arg))).stdin(Stdio::null()).env("LC_ALL", "C");
+        for (name, value) in &self.env {
+            match value.is_empty() {
+                true => command.env_remove(name),
+                false => command.env(name, value),
+            };
+        }
+        if let Some(dir) = &self.cwd {
+            command.current_dir(dir);
+        }
+        command
+    }
+
+    /// Runs it to its end.
+    ///
+    /// # Errors
+    ///
+    /// Only if it cannot be started; a failure is in [`Output::status`].
+    pub fn run(&self) -> Result<Output> {
+        self.to_std().output().map(Output::from).map_err(|e| Error::io("run", &self.program, e))
+    }
+}
+
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Output { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Output {
+    /// All that it printed.
+    pub fn text(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+}

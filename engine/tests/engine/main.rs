@@ -1,0 +1,7 @@
+//! The engine's behaviour, with a fake executor.
+
+mod caching;
+mod fake;
+mod growth;
+mod scheduling;
+mod storage;
