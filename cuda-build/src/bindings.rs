@@ -1,121 +1,145 @@
 //! bindgen, set up for the toolkit and run through the cache.
 
-use crate::build::{outputs, settings, sources};
-use crate::digest::Digest;
-use crate::env::Env;
-use crate::error::{Error, Result, WHERE_PATHS_START};
-use crate::host::Host;
-use crate::plan::{Job, Options, Planner, Step, Translation};
-use crate::process::Command;
-use crate::toolkit::library::Located;
-use crate::{Build, Toolkit, files};
+use crate::build::{Build, names, outputs};
+use crate::context::Context;
+use crate::decision::{Decision, Purpose};
+use crate::error::{Error, ErrorKind, Result, WHERE_PATHS_START};
+use crate::flags::gnu;
+use crate::{env, files, libclang, package};
+use engine::{Action, Arg, Digest, Job, Report, Reuse};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+const OUTPUT: &str = "unit.rs";
+
 impl Build {
-    /// Writes `$OUT_DIR/{name}.rs` with Rust declarations of what a C header declares, and of the
-    /// types that it uses. It sees this build's toolkit, include folders, defines and libraries.
+    /// Writes `$OUT_DIR/{name}.rs` with Rust declarations of what a header declares, and of the types that it uses.
+    /// It sees this build's toolkit, include folders, defines, flags and libraries. A `.h` file is read as C if it is
+    /// valid C, and any other header as C++.
     ///
     /// On failure it prints one message and ends the build script. Needs the feature `bindgen`.
+    ///
+    /// ```no_run
+    /// let mut build = cuda_build::Build::new();
+    /// build.file("cuda/summary.cu").compile("summary");
+    /// build.bindings("cuda/summary.h", "summary");
+    /// ```
     pub fn bindings(&self, header: impl AsRef<Path>, name: &str) {
-        Env::exiting(|env| own_header(self, env, header.as_ref(), name));
+        Context::exiting(|cx| own_header(self, cx, header.as_ref(), name));
     }
 
     /// [`bindings`](Self::bindings), returning the error.
+    ///
+    /// # Errors
+    ///
+    /// If there is no toolkit or no libclang, or the header does not parse.
     pub fn try_bindings(&self, header: impl AsRef<Path>, name: &str) -> Result<()> {
-        Env::reporting(|env| own_header(self, env, header.as_ref(), name))
+        Context::reporting(|cx| own_header(self, cx, header.as_ref(), name))
     }
 
     /// The same bindgen, for settings of your own. Its output is not cached.
+    ///
+    /// # Errors
+    ///
+    /// If there is no toolkit or no libclang.
     pub fn bindgen(&self) -> Result<bindgen::Builder> {
-        Env::reporting(|env| {
-            let generator = Generator::new(env, self)?;
-            load_libclang().map_err(|text| libclang_missing(&text))?;
+        Context::reporting(|cx| {
+            let generator = Generator::new(cx, self)?;
             Ok(configured(&generator.args).parse_callbacks(Box::new(bindgen::CargoCallbacks::new())))
         })
     }
 }
 
-fn own_header(build: &Build, env: &Env, header: &Path, name: &str) -> Result<()> {
-    let output = outputs::results_dir(env, name, "")?.with_file_name(format!("{name}.rs"));
-    let header = sources::portable(env, header);
-    if !Path::new(&header).is_file() {
-        return Err(Error::new(format!("the header {header} does not exist")).help(WHERE_PATHS_START));
-    }
-    if outputs::only_docs(build, env) {
-        return files::update(&output, b"");
-    }
-    // bindgen takes a regular expression.
-    let pattern: String = header
-        .chars()
-        .map(|c| if c.is_ascii_punctuation() { format!("\\x{:02x}", c as u32) } else { c.to_string() })
-        .collect();
-    let generate = move |builder: bindgen::Builder| {
-        Ok(builder
-            .allowlist_file(format!("(\\./)?{pattern}"))
-            .generate()
-            .map_err(|cause| cause.to_string())?
-            .to_string())
-    };
-    Generator::new(env, build)?.run(env, &header, "", generate, &output)
+fn own_header(build: &Build, cx: &Context, header: &Path, name: &str) -> Result<()> {
+    names::claiming(name, "rs", &|| {
+        let (output, header) = (cx.env.out_dir()?.join(format!("{name}.rs")), package::portable(cx, header));
+        if !Path::new(&header).is_file() {
+            let summary = format!("the header {header} does not exist");
+            return Err(Error::new(ErrorKind::InvalidSetting, summary).help(WHERE_PATHS_START));
+        }
+        if outputs::only_docs(&build.settings, cx) {
+            return Ok(files::update(&output, b"")?);
+        }
+        let generator = Generator::new(cx, build)?;
+        // bindgen takes a regular expression.
+        let escape = |c: char| if c.is_ascii_punctuation() { format!("\\x{:02x}", c as u32) } else { c.to_string() };
+        let pattern = format!("(\\./)?{}", header.chars().map(escape).collect::<String>());
+        // As nvcc does, so that `__global__` and the vector types are known.
+        let as_cxx = format!("-xc++ -std={} -include cuda_runtime.h", generator.decision.options.flags.std);
+        let may_be_c = header.to_lowercase().ends_with(".h");
+        let generate = move |builder: bindgen::Builder| {
+            let builder = builder.allowlist_file(&pattern);
+            let from_c = may_be_c.then(|| builder.clone().clang_arg("-xc").generate().ok()).flatten();
+            let from_cxx = || {
+                builder.clang_args(as_cxx.split(' ')).clang_args(["-include", "device_launch_parameters.h"]).generate()
+            };
+            from_c.map_or_else(from_cxx, Ok).map(|bindings| bindings.to_string()).map_err(|cause| cause.to_string())
+        };
+        generator.run(cx, &header, "", generate, &output).map_err(|error| match error.kind() {
+            ErrorKind::Compile if error.help.is_empty() => error
+                .help("bindings read a header as the host compiler does: put device code within `#ifdef __CUDACC__`"),
+            _ => error,
+        })
+    })
 }
 
-/// Runs bindgen as a cached step.
+/// Runs bindgen as a cached job.
 pub struct Generator {
-    /// The toolkit whose headers it sees.
-    pub toolkit: Toolkit,
-    /// The libraries that the build links, in its order.
-    pub libraries: Vec<Located>,
-    host: Host,
-    options: Options,
+    /// The toolkit and libraries whose headers it sees.
+    pub decision: Decision,
     args: Vec<String>,
+    /// What bindgen adds to those by itself.
+    extra_args: String,
+    libclang: Arc<clang_sys::SharedLibrary>,
 }
 
 impl Generator {
     /// A generator with a build's settings.
-    pub fn new(env: &Env, build: &Build) -> Result<Self> {
-        let (toolkit, libraries) = settings::toolkit_and_libraries(env, build)?;
-        let (options, _) = settings::options(env, build, &toolkit, &libraries)?;
-        let options = Options { includes: options.includes, defines: options.defines, ..Options::default() };
-        let host = Host::any(env, &toolkit)?;
-        let mut args = Planner { env, toolkit: &toolkit, host: Some(&host), options: &options }.preprocessor_args();
+    pub fn new(cx: &Context, build: &Build) -> Result<Self> {
+        let mut decision = Decision::new(cx, &build.settings, Purpose::Bindings)?;
+        let mut args = decision.options.args_for_cxx(&decision.toolkit);
+        args.extend(decision.host_args_for_clang());
         // A libclang on its own has no stddef.h, but the host compiler's will do.
-        args.extend(host.system_includes.iter().map(|dir| format!("-idirafter{dir}")));
-        env.cargo.watch_variable("BINDGEN_EXTRA_CLANG_ARGS");
-        if env.get("LIBCLANG_PATH").is_none()
-            && let Some(dir) = crate::toolkit::store::installed_libclang(env)
-        {
-            // SAFETY: clang-sys can be told in no other way, and none of our threads is running.
-            unsafe { std::env::set_var("LIBCLANG_PATH", dir) };
-        }
-        Ok(Generator { toolkit, libraries, host, options, args })
+        args.extend(decision.host()?.system_includes.iter().map(|dir| format!("-idirafter{dir}")));
+
+        let (name, triple) = ("BINDGEN_EXTRA_CLANG_ARGS", cx.env.target().triple);
+        let forms = [format!("{name}_{triple}"), format!("{name}_{}", triple.replace('-', "_")), name.to_owned()];
+        let extra_args =
+            forms.map(|form| cx.env.get(&form)).into_iter().flatten().next().unwrap_or_default().to_owned();
+        // The plan tracks the folders and headers that they name.
+        decision.options.flags.host.extend(gnu::parse(env::split_words(&extra_args, name)?, false));
+        Ok(Generator { decision, args, extra_args, libclang: libclang::load(cx)? })
     }
 
     /// Writes what `generate` makes of `header` to `output`. `identity` must change when `generate` does.
     pub fn run(
         &self,
-        env: &Env,
+        cx: &Context,
         header: &str,
         identity: &str,
         generate: impl Fn(bindgen::Builder) -> Result<String, String> + Send + Sync + 'static,
         output: &Path,
     ) -> Result<()> {
-        let extra = env.peek("BINDGEN_EXTRA_CLANG_ARGS").unwrap_or_default();
-        let program = Digest::of_list([include_str!("bindings.rs"), identity, extra, &env.target().triple]);
-        let command = Command::new(format!("bindgen-{program}")).args(&self.args);
-        let step = Step::translating("bindgen".into(), command, "unit.rs", move |header, clang_args| {
-            load_libclang().map_err(|text| libclang_missing(&text).to_string())?;
-            let read = Arc::new(Mutex::new(vec![header.to_owned()]));
+        let (args, libclang) = (self.args.clone(), self.libclang.clone());
+        let action = Action::function("bindgen", move |call| {
+            clang_sys::set_library(Some(libclang.clone()));
+            let read = Arc::new(Mutex::new(vec![call.source.to_owned()]));
             let text =
-                generate(configured(clang_args).header(header).parse_callbacks(Box::new(Includes(read.clone()))))?;
-            let read = read.lock().map_err(|cause| cause.to_string())?.clone();
-            Ok(Translation { text, read, messages: String::new() })
+                generate(configured(&args).header(call.source).parse_callbacks(Box::new(Includes(read.clone()))))?;
+            files::write(&call.dir.join(OUTPUT), text.as_bytes()).map_err(|error| error.to_string())?;
+            Ok(Report { messages: String::new(), read: std::mem::take(&mut engine::lock(&read)) })
         });
-        let recipe =
-            Planner { env, toolkit: &self.toolkit, host: Some(&self.host), options: &self.options }.single(step);
-        let name = files::name(&output.with_extension("bindings"));
-        outputs::run(env, &self.toolkit, &name, &[Job::new(recipe.into(), header, "", vec![output.to_owned()])])
-            .map(drop)
+        // bindgen tells its version only in what it writes.
+        let version = configured(&[]).header_contents("empty.h", "").generate().map(|empty| empty.to_string());
+        let identity =
+            Digest::of_list([identity, &self.extra_args, &cx.env.target().triple, &version.unwrap_or_default()]);
+        let action = action.args(&self.args).args([identity.to_string().into(), Arg::Output(OUTPUT.into())]);
+        let plan = self
+            .decision
+            .planner(cx)
+            .single(Action { reuse: Reuse::Never, ..action }, vec![libclang::file_of(cx, &self.libclang)])?;
+        let (job, name) = (plan.job(header, "", output.to_owned()).0, files::name(&output.with_extension("bindings")));
+        self.decision.runner(cx, &name).run(&[Job { history: Some(name.clone()), ..job }]).map(drop)
     }
 }
 
@@ -124,7 +148,7 @@ struct Includes(Arc<Mutex<Vec<String>>>);
 
 impl bindgen::callbacks::ParseCallbacks for Includes {
     fn include_file(&self, path: &str) {
-        self.0.lock().expect("no holder of this lock panics").push(path.to_owned());
+        engine::lock(&self.0).push(path.to_owned());
     }
 }
 
@@ -141,15 +165,4 @@ fn configured(clang_args: &[String]) -> bindgen::Builder {
         .generate_comments(false)
         .formatter(bindgen::Formatter::None)
         .rust_edition(bindgen::RustEdition::Edition2024)
-}
-
-/// bindgen would panic if this failed.
-fn load_libclang() -> Result<(), String> {
-    if clang_sys::is_loaded() { Ok(()) } else { clang_sys::load() }
-}
-
-fn libclang_missing(cause: &str) -> Error {
-    Error::new("bindings need libclang, and none could be loaded")
-        .evidence(cause.chars().take(300).collect::<String>())
-        .help("install it (Debian and Ubuntu: libclang-dev; Fedora: clang-libs), set LIBCLANG_PATH, or run `cargo cuda install libclang`")
 }

@@ -1,17 +1,16 @@
 //! The environment. Every variable is read here, so that cargo hears of each one that mattered.
 
-use crate::cargo::Cargo;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files;
-use std::collections::HashMap;
+use engine::lock;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-const SCRATCH: &str = "cuda-build-tmp-";
-
-/// The variables that a build sees, and what it has to tell cargo.
+/// The variables that a build sees.
 pub struct Env {
     vars: HashMap<String, String>,
-    pub(crate) cargo: Cargo,
+    watched: Mutex<BTreeSet<String>>,
 }
 
 impl Env {
@@ -24,16 +23,17 @@ impl Env {
     /// Exactly these variables.
     pub fn from_vars<S: Into<String>>(vars: impl IntoIterator<Item = (S, S)>) -> Self {
         let vars = vars.into_iter().map(|(name, value)| (key(&name.into()), value.into())).collect();
-        Env { vars, cargo: Cargo::default() }
+        Env { vars, watched: Mutex::default() }
     }
 
-    /// The same variables, with nothing reported to cargo.
+    /// The same variables, with none of them watched yet.
     pub(crate) fn detached(&self) -> Self {
-        Env { vars: self.vars.clone(), cargo: Cargo::default() }
+        Env { vars: self.vars.clone(), watched: Mutex::default() }
     }
 
     /// The same, with one more variable.
-    pub fn with(&self, name: &str, value: &str) -> Self {
+    #[cfg(feature = "tool")]
+    pub(crate) fn with(&self, name: &str, value: &str) -> Self {
         let mut env = self.detached();
         env.vars.insert(key(name), value.to_owned());
         env
@@ -41,8 +41,30 @@ impl Env {
 
     /// Reads a variable and has cargo watch it. A blank one counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.cargo.watch_variable(name);
+        self.watch(name);
         self.peek(name)
+    }
+
+    /// Has cargo watch a variable that something else reads.
+    pub(crate) fn watch(&self, name: &str) {
+        lock(&self.watched).insert(name.to_owned());
+    }
+
+    pub(crate) fn take_watched(&self) -> BTreeSet<String> {
+        std::mem::take(&mut lock(&self.watched))
+    }
+
+    /// The first of a variable's forms for cargo's target that is set, in the order of the cc crate.
+    pub(crate) fn for_target(&self, name: &str) -> Option<&str> {
+        let target = self.target();
+        let kind = if target.is_cross() { "TARGET" } else { "HOST" };
+        let forms = [
+            format!("{name}_{}", target.triple),
+            format!("{name}_{}", target.triple.replace(['-', '.'], "_")),
+            format!("{kind}_{name}"),
+            name.to_owned(),
+        ];
+        forms.map(|form| self.get(&form)).into_iter().flatten().next()
     }
 
     /// Reads a variable that cargo sets itself, or that cannot change the result.
@@ -67,11 +89,7 @@ impl Env {
     /// A variable that holds command-line words, quoted as in a shell.
     pub(crate) fn words(&self, name: &str) -> Result<Vec<String>> {
         let value = self.get(name).unwrap_or_default();
-        let escaped = if cfg!(windows) { value.replace('\\', r"\\") } else { value.to_owned() };
-        shlex::split(&escaped).ok_or_else(|| {
-            Error::new(format!("{name} has an unclosed quote: {value}"))
-                .help("close the quote, or escape it with a backslash")
-        })
+        split_words(value, name)
     }
 
     pub(crate) fn home(&self) -> Option<PathBuf> {
@@ -92,28 +110,14 @@ impl Env {
 
     /// Finds a program by its path, or by its name on `PATH`.
     pub fn which(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
-        find_program(program.as_ref(), &self.path_dirs())
+        files::find_program(program.as_ref(), &self.path_dirs())
     }
 
     /// Cargo's `OUT_DIR`.
     pub fn out_dir(&self) -> Result<PathBuf> {
-        self.peek("OUT_DIR")
-            .map(PathBuf::from)
-            .ok_or_else(|| Error::new("OUT_DIR is not set").help("call cuda-build from a build script"))
-    }
-
-    /// A new folder for temporary files: in `OUT_DIR` if there is one.
-    pub(crate) fn scratch(&self) -> Result<files::Scratch> {
-        files::Scratch::new(self.scratch_path(&files::unique_name()))
-    }
-
-    /// What the paths of all this process's temporary folders start with.
-    pub(crate) fn scratch_prefix(&self) -> String {
-        files::text(&self.scratch_path(files::process_name()))
-    }
-
-    fn scratch_path(&self, name: &str) -> PathBuf {
-        self.out_dir().unwrap_or_else(|_| std::env::temp_dir()).join(format!("{SCRATCH}{name}"))
+        self.peek("OUT_DIR").map(PathBuf::from).ok_or_else(|| {
+            Error::new(ErrorKind::InvalidSetting, "OUT_DIR is not set").help("call cuda-build from a build script")
+        })
     }
 
     /// The platform that the code is for.
@@ -130,45 +134,19 @@ impl Env {
     pub(crate) fn in_build_script(&self) -> bool {
         self.peek("CARGO_CFG_TARGET_ARCH").is_some()
     }
+}
 
-    /// Runs one public entry point, and then tells cargo what it depended on, also if it failed:
-    /// the caller may carry on without CUDA, and must be run again once the cause is gone.
-    pub(crate) fn reporting<T>(work: impl FnOnce(&Env) -> Result<T>) -> Result<T> {
-        let env = Env::current();
-        // Cargo runs one script at a time in an OUT_DIR, so another process's folders were left by a kill.
-        let left = env.out_dir().map(|dir| files::matching(&dir, &format!("{SCRATCH}*"))).unwrap_or_default();
-        let ours = format!("{SCRATCH}{}", files::process_name());
-        left.iter()
-            .filter(|dir| !files::name(dir).starts_with(&ours))
-            .for_each(|dir| drop(std::fs::remove_dir_all(dir)));
-        let result = work(&env);
-        if result.as_ref().is_err_and(|error| !error.is_watched) {
-            // Cargo reruns a build script that watches a missing file every time.
-            env.cargo.watch("cuda-build-failed");
-        }
-        env.cargo.flush(&env)?;
-        result
-    }
-
-    /// The same, but a failure ends the process, with no directives for cargo to print above it.
-    pub fn exiting<T>(work: impl FnOnce(&Env) -> Result<T>) -> T {
-        Env::reporting(|env| work(env).map_err(|error| error.exit())).unwrap_or_else(|error| error.exit())
-    }
+/// Splits text as a shell would. `origin` names where it came from.
+pub(crate) fn split_words(text: &str, origin: &str) -> Result<Vec<String>> {
+    let plain = text.trim_start_matches('\u{feff}').replace('\r', "");
+    shlex::split(&if cfg!(windows) { plain.replace('\\', r"\\") } else { plain }).ok_or_else(|| {
+        Error::new(ErrorKind::InvalidSetting, format!("{origin} has an unclosed quote: {}", text.trim()))
+            .help("close the quote, or escape it with a backslash")
+    })
 }
 
 fn key(name: &str) -> String {
     if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() }
-}
-
-pub(crate) fn find_program(program: &Path, dirs: &[PathBuf]) -> Option<PathBuf> {
-    let runnable = |path: PathBuf| {
-        let with_suffix = PathBuf::from(files::text(&path) + std::env::consts::EXE_SUFFIX);
-        [with_suffix, path].into_iter().find(|path| path.is_file())
-    };
-    if program.components().count() > 1 {
-        return runnable(files::absolute(program));
-    }
-    dirs.iter().find_map(|dir| runnable(dir.join(program)))
 }
 
 /// Cargo's `TARGET` and `HOST`.

@@ -23,6 +23,7 @@
 //! | --- | --- |
 //! | `CUDACXX`, `NVCC` | The nvcc to use |
 //! | `CUDA_PATH`, `CUDA_HOME`, `CUDA_ROOT`, `CUDAToolkit_ROOT`, `CUDA_TOOLKIT_PATH` | The toolkit's root |
+//! | `CUDA_BUILD_VERSION` | The release to use, such as `12.9`; `cargo cuda pin` sets it for a project |
 //! | `CUDAHOSTCXX`, `NVCC_CCBIN` | The host compiler; `CXX` is only the first candidate |
 //! | `CUDAARCHS`, `CUDA_COMPUTE_CAP`, `TORCH_CUDA_ARCH_LIST` | The architectures |
 //! | `CUDAFLAGS`, `NVCC_PREPEND_FLAGS`, `NVCC_APPEND_FLAGS` | More flags for the CUDA compiler |
@@ -35,39 +36,53 @@
 //!
 //! An explicit setting that cannot work is an error, never a silent fall-back.
 #![warn(missing_docs)]
-#![cfg_attr(not(feature = "tool"), allow(dead_code, unused_imports, reason = "some items are only for `tool`"))]
 
 mod arch;
 #[cfg(feature = "bindgen")]
 mod bindings;
 mod build;
+mod cache;
 mod cargo;
 #[cfg(any(feature = "cmake", feature = "tool"))]
 mod cmake;
-mod digest;
+mod context;
+mod decision;
+mod diagnostics;
 mod emit;
 mod env;
 mod error;
 mod files;
+mod flags;
 mod host;
 mod json;
 #[cfg(feature = "launchers")]
 mod launchers;
+#[cfg(feature = "bindgen")]
+mod libclang;
+mod listing;
+mod options;
+mod package;
 mod plan;
 mod process;
+mod revision;
 mod run;
+mod rust;
+mod scratch;
+mod settings;
 #[cfg(feature = "tool")]
 #[doc(hidden)]
 pub mod tool;
 mod toolkit;
+mod tracking;
 
-#[cfg(feature = "cmake")]
-pub use self::cmake::CMake;
 pub use arch::Arch;
 #[cfg(feature = "bindgen")]
 pub use bindgen;
-pub use build::{Build, Compiler, PassTarget};
-pub use error::Error;
+pub use build::Build;
+#[cfg(feature = "cmake")]
+pub use cmake::CMake;
+pub use error::{Error, ErrorKind};
+pub use settings::{Compiler, PassTarget};
 pub use toolkit::Toolkit;
 pub use toolkit::library::Library;
 

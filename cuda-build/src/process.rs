@@ -1,102 +1,31 @@
-//! Commands as plain data, and running them without a shell.
+//! Programs that we run outside the engine, and what a wrapper script depends on.
 
-use crate::error::{Error, Result};
+use crate::context::Context;
+use crate::diagnostics;
+use crate::error::{Error, ErrorKind, Result};
+use crate::files;
+use engine::{Command, Output};
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
 
-#[derive(Clone, Debug, Default)]
-pub struct Command {
-    pub program: PathBuf,
-    pub args: Vec<String>,
-    /// Changes to the inherited variables; an empty value removes one.
-    pub env: Vec<(String, String)>,
-    pub cwd: Option<PathBuf>,
-}
+/// Programs that run the real compiler for us.
+pub const COMPILER_CACHES: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
 
-pub struct Output {
-    pub status: ExitStatus,
-    pub stdout: String,
-    pub stderr: String,
-}
+/// With these, GCC adds to another build system's depfile, also when we only ask it a question.
+pub const DEPFILE_VARIABLES: [&str; 2] = ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"];
 
-impl Command {
-    pub fn new(program: impl Into<PathBuf>) -> Self {
-        Command { program: program.into(), ..Command::default() }
+/// Variables that differ from one build to the next, and that no wrapper means to change its compiler's code with.
+const AMBIENT_VARIABLES: [&str; 10] =
+    ["PATH", "LD_LIBRARY_PATH", "HOME", "PWD", "TMPDIR", "USER", "OUT_DIR", "IFS", "BASH_SOURCE", "_"];
+
+/// Runs a command that must succeed. `remedy` is for a failure whose cause is not a known one.
+pub fn check(command: &Command, remedy: &str) -> Result<Output> {
+    let output = command.run().map_err(|error| Error::from(error).help(remedy))?;
+    if output.status.success() {
+        return Ok(output);
     }
-
-    pub fn args<S: AsRef<str>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
-        self
-    }
-
-    pub fn env(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.env.push((name.to_owned(), value.into()));
-        self
-    }
-
-    pub fn in_dir(mut self, dir: &Path) -> Self {
-        self.cwd = Some(dir.to_owned());
-        self
-    }
-
-    /// The argument after `option`.
-    pub fn value_of(&mut self, option: &str) -> Option<&mut String> {
-        self.args.iter_mut().skip_while(|arg| *arg != option).nth(1)
-    }
-
-    pub fn to_std(&self) -> std::process::Command {
-        let mut command = std::process::Command::new(&self.program);
-        // We read the tools' messages, so they must not be translated.
-        command.args(&self.args).stdin(Stdio::null()).env("LC_ALL", "C");
-        for (name, value) in &self.env {
-            match value.is_empty() {
-                true => command.env_remove(name),
-                false => command.env(name, value),
-            };
-        }
-        if let Some(dir) = &self.cwd {
-            command.current_dir(dir);
-        }
-        command
-    }
-
-    pub fn run(&self) -> Result<Output> {
-        self.collect(self.to_std())
-    }
-
-    /// Runs a command that must succeed. `remedy` is for a failure whose cause is not a known one.
-    pub fn check(&self, remedy: &str) -> Result<Output> {
-        let output = self.run().map_err(|error| error.help(remedy))?;
-        if output.status.success() {
-            return Ok(output);
-        }
-        let error =
-            Error::new(format!("{} failed ({})", self.program.display(), output.status)).evidence(output.text());
-        Err(error.help(crate::emit::diagnostics::remedy(&output.text()).unwrap_or(remedy)))
-    }
-
-    fn collect(&self, mut command: std::process::Command) -> Result<Output> {
-        let output = command.output().map_err(|e| Error::io("run", &self.program, e))?;
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ok(Output { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) })
-    }
-}
-
-impl Output {
-    /// All that the command printed.
-    pub fn text(&self) -> String {
-        format!("{}{}", self.stdout, self.stderr)
-    }
-
-    /// Whether the system killed the command or one of its children, as it does when memory runs out.
-    pub fn was_killed(&self) -> bool {
-        #[cfg(unix)]
-        if std::os::unix::process::ExitStatusExt::signal(&self.status) == Some(libc::SIGKILL) {
-            return true;
-        }
-        let reports = ["died due to signal 9", "Killed signal terminated", "unable to execute command: Killed"];
-        self.status.code() == Some(137) || reports.iter().any(|report| self.stderr.contains(report))
-    }
+    let summary = format!("{} failed ({})", command.program.display(), output.status);
+    let error = Error::new(ErrorKind::Tool, summary).evidence(output.text());
+    Err(error.help(diagnostics::remedy(&output.text()).unwrap_or(remedy)))
 }
 
 /// Refuses text that a program would put between double quotes for a shell, if that changes it.
@@ -104,49 +33,63 @@ pub fn check_for_shell(text: &str) -> Result<()> {
     if cfg!(windows) || !text.contains(['$', '`', '"']) {
         return Ok(());
     }
-    Err(Error::new(format!("nvcc would let a shell interpret the $, ` or \" in {text}"))
+    Err(Error::new(ErrorKind::InvalidSetting, format!("nvcc would let a shell interpret the $, ` or \" in {text}"))
         .help("rename it, or build without CUDA_BUILD_LAUNCHER so that no shell is involved"))
 }
 
-/// Ends the compilers and removes their files when this process dies, however it dies.
-///
-/// The compilers join the process group of a shell that waits for our end of a pipe to close.
-pub struct Supervisor(Option<std::process::Child>);
+/// A script or a compiler cache in a compiler's place. It is given our whole environment.
+#[derive(Clone, Debug, Default)]
+pub struct Wrapper {
+    /// The programs that the script names by their paths.
+    pub files: Vec<PathBuf>,
+    /// The variables that the script, or one that it names, reads.
+    pub variables: Vec<String>,
+}
 
-impl Supervisor {
-    /// It will remove every path that starts with `scratch_prefix`.
-    pub fn new(scratch_prefix: &str) -> Self {
-        #[cfg(unix)]
-        {
-            use std::os::unix::process::CommandExt;
-            let script = r#"read -r _; trap '' TERM; kill -TERM 0; sleep 1; rm -rf -- "$1"*; kill -KILL 0"#;
-            let mut shell = std::process::Command::new("/bin/sh");
-            shell.args(["-c", script, "cuda-build", scratch_prefix]).process_group(0);
-            Supervisor(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok())
+impl Wrapper {
+    /// Nothing, if `program` is a compiler itself.
+    pub fn of(cx: &Context, program: &Path) -> Option<Wrapper> {
+        if COMPILER_CACHES.contains(&files::name(&files::real(program)).as_str()) {
+            return Some(Wrapper::default());
         }
-        #[cfg(not(unix))]
-        {
-            let _ = scratch_prefix;
-            Supervisor(None)
+        let (mut wrapper, mut pending) = (Wrapper::default(), vec![script_text(program)?]);
+        while let Some(text) = pending.pop() {
+            wrapper.variables.extend(variables_in(&text));
+            let words = text.lines().filter(|line| !line.starts_with('#')).filter_map(shlex::split).flatten();
+            for path in words.map(|word| cx.env.typed_path(word.trim_end_matches(';'))) {
+                if path.is_absolute() && is_program(&path) && !wrapper.files.contains(&path) {
+                    pending.extend(script_text(&path));
+                    wrapper.files.push(path);
+                }
+            }
         }
-    }
-
-    pub fn run(&self, command: &Command) -> Result<Output> {
-        #[cfg_attr(not(unix), allow(unused_mut))]
-        let mut process = command.to_std();
-        #[cfg(unix)]
-        if let Some(shell) = &self.0 {
-            std::os::unix::process::CommandExt::process_group(&mut process, shell.id() as i32);
-        }
-        command.collect(process)
+        Some(wrapper)
     }
 }
 
-impl Drop for Supervisor {
-    fn drop(&mut self) {
-        if let Some(shell) = &mut self.0 {
-            let _ = shell.kill();
-            let _ = shell.wait();
-        }
+fn script_text(path: &Path) -> Option<String> {
+    let mut start = [0; 2];
+    std::io::Read::read_exact(&mut std::fs::File::open(path).ok()?, &mut start).ok()?;
+    if &start == b"#!" { files::read_text(path).ok() } else { None }
+}
+
+fn is_program(path: &Path) -> bool {
+    #[cfg(unix)]
+    return path
+        .metadata()
+        .is_ok_and(|file| file.is_file() && std::os::unix::fs::MetadataExt::mode(&file) & 0o111 != 0);
+    #[cfg(not(unix))]
+    path.is_file()
+}
+
+/// The names in `$NAME`, `${NAME}` and `$(NAME)`.
+pub fn variables_in(text: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for rest in text.split('$').skip(1) {
+        let name = rest.trim_start_matches(['{', '(']).split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next();
+        let is_name =
+            |name: &&str| name.starts_with(|c: char| !c.is_ascii_digit()) && !AMBIENT_VARIABLES.contains(name);
+        names.extend(name.filter(is_name).map(String::from));
     }
+    names
 }

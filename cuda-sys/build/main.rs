@@ -5,7 +5,7 @@ mod macros;
 mod modules;
 mod rewrite;
 
-use cuda_build::tool::{Cache, Env, Generator, Linker, Located, find_toolkit};
+use cuda_build::tool::{Context, Generator, Linker, Located, find_toolkit, header_folder};
 use cuda_build::{Build, Error, Library};
 use modules::Module;
 
@@ -14,17 +14,17 @@ const SOURCES: [&str; 4] =
     [include_str!("headers.rs"), include_str!("macros.rs"), include_str!("modules.rs"), include_str!("rewrite.rs")];
 
 fn main() {
-    Env::exiting(run);
+    Context::exiting(run);
 }
 
 fn has_feature(name: &str) -> bool {
     std::env::var_os(format!("CARGO_FEATURE_{}", name.to_uppercase().replace('-', "_"))).is_some()
 }
 
-fn run(env: &Env) -> Result<(), Error> {
-    let output = env.out_dir()?.join("bindings.rs");
+fn run(cx: &Context) -> Result<(), Error> {
+    let output = cx.env.out_dir()?.join("bindings.rs");
     let enabled: Vec<&'static Module> = modules::ALL.iter().filter(|module| has_feature(module.name)).collect();
-    if env.get("DOCS_RS").is_some() && find_toolkit(env, None).is_err() {
+    if cx.env.get("DOCS_RS").is_some() && find_toolkit(cx, None).is_err() {
         println!("cargo:rustc-env=CUDA_SYS_TOOLKIT_VERSION=unknown");
         let nothing = "#[cfg(feature = \"dynamic-loading\")]\nmod all { pub static LOADED: &[&crate::loader::Libraries] = &[]; }\n";
         std::fs::write(output, nothing.to_owned() + &modules::declare(&enabled, &[])).expect("OUT_DIR is writable");
@@ -35,8 +35,8 @@ fn run(env: &Env) -> Result<(), Error> {
     for module in &enabled {
         build.link(module.library);
     }
-    let generator = Generator::new(env, &build)?;
-    let (toolkit, located) = (&generator.toolkit, &generator.libraries);
+    let generator = Generator::new(cx, &build)?;
+    let (toolkit, located) = (&generator.decision.toolkit, &generator.decision.libraries);
     // There is one runtime in a program, the one that `Build::compile` links; it starts without a driver.
     let is_loaded = |located: &Located| {
         has_feature("dynamic-loading") && (located.library != Library::Runtime || has_feature("shared-runtime"))
@@ -48,7 +48,7 @@ fn run(env: &Env) -> Result<(), Error> {
         .map(|(module, located)| (*module, module.file_names(toolkit, located)))
         .collect();
 
-    let folder = Cache::open(env)?.folder(env, &headers::files(&enabled, located))?;
+    let folder = header_folder(&cx.env, &headers::files(&enabled, located))?;
     let header = folder.join(headers::WRAPPER).display().to_string();
     let identity = format!("{} {:?}", SOURCES.concat(), loaded.iter().map(|(_, names)| names).collect::<Vec<_>>());
     let modules = enabled.clone();
@@ -62,9 +62,9 @@ fn run(env: &Env) -> Result<(), Error> {
             builder.parse_callbacks(Box::new(macros.clone())).generate().map_err(|cause| cause.to_string())?;
         rewrite::rewrite(&bindings.to_string(), &macros, &modules, &loaded)
     };
-    generator.run(env, &header, &identity, generate, &output)?;
+    generator.run(cx, &header, &identity, generate, &output)?;
 
-    let linker = Linker::new(env, toolkit)?;
+    let linker = Linker::new(cx, toolkit)?;
     // The runtime comes last, as the static libraries need it.
     for located in located.iter().rev() {
         match located.library {

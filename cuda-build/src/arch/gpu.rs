@@ -1,7 +1,7 @@
 //! The GPUs of this machine, as `nvidia-smi` reports them.
 
 use crate::env::Env;
-use crate::process::Command;
+use engine::Command;
 
 /// A local GPU.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,25 +1,25 @@
-//! GPU architectures: which ones a build is for, and why.
+//! GPU architectures, and their spellings.
 
-mod gpu;
-mod parse;
+pub(crate) mod gpu;
+pub(crate) mod parse;
 
-pub use gpu::{Gpu, gpus};
-
-use crate::Toolkit;
-use crate::env::Env;
-use crate::error::{Error, Result};
-use parse::Request;
 use std::fmt;
 
-const VARIABLES: [&str; 3] = ["CUDAARCHS", "CUDA_COMPUTE_CAP", "TORCH_CUDA_ARCH_LIST"];
-
 /// One GPU architecture of a build. It displays as `sm_86`, or `compute_86` if only PTX is built.
+///
+/// ```no_run
+/// let archs = cuda_build::Build::new().chosen_archs()?;
+/// if archs.iter().all(|arch| arch.number() >= 80) {
+///     println!("cargo:rustc-cfg=has_bf16");
+/// }
+/// # Ok::<(), cuda_build::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Arch {
-    number: u32,
-    suffix: Option<char>,
-    machine_code: bool,
-    ptx: bool,
+    pub(crate) number: u32,
+    pub(crate) suffix: Option<char>,
+    pub(crate) machine_code: bool,
+    pub(crate) ptx: bool,
 }
 
 impl Arch {
@@ -53,6 +53,7 @@ impl Arch {
     }
 
     /// The spelling of `CUDAARCHS`.
+    #[cfg(any(feature = "cmake", feature = "tool", test))]
     pub(crate) fn cmake(&self) -> String {
         match (self.machine_code, self.ptx) {
             (true, true) => self.id(),
@@ -61,7 +62,7 @@ impl Arch {
         }
     }
 
-    fn is_in(&self, list: &[Arch]) -> bool {
+    pub(crate) fn is_in(&self, list: &[Arch]) -> bool {
         list.iter().any(|other| other.id() == self.id())
     }
 }
@@ -76,126 +77,6 @@ impl fmt::Display for Arch {
 pub(crate) fn code_names(archs: &[Arch]) -> Vec<String> {
     let real = archs.iter().filter(|arch| arch.machine_code).map(|arch| format!("sm_{}", arch.id()));
     real.chain(archs.iter().filter(|arch| arch.ptx).map(|arch| format!("compute_{}", arch.id()))).collect()
-}
-
-/// The architectures of a build, in rising order.
-#[derive(Clone, Debug)]
-pub struct Archs {
-    /// Each architecture once.
-    pub list: Vec<Arch>,
-    /// Where the choice came from.
-    pub reason: String,
-}
-
-impl Archs {
-    /// The environment, else the crate's list, else the local GPUs, else every major family.
-    pub fn choose(env: &Env, toolkit: &Toolkit, crate_list: Option<&str>) -> Result<Self> {
-        let supported = toolkit.supported_archs();
-        let (reason, list) = match env.first(&VARIABLES).or(crate_list.map(|list| ("the build script", list))) {
-            Some((origin, text)) => (format!("from {origin}"), explicit(env, toolkit, text, origin)?),
-            None => match local(env, supported) {
-                list if list.is_empty() => {
-                    ("each major family, as no usable GPU was found".to_owned(), with_ptx(majors(supported)))
-                }
-                list => ("the local GPUs".to_owned(), with_ptx(list)),
-            },
-        };
-        Ok(Archs { list: merged(list), reason })
-    }
-
-    /// The part of the list that a file limited to `limit` is built for.
-    pub(crate) fn limited(list: &[Arch], limit: &str, toolkit: &Toolkit) -> Result<Vec<Arch>> {
-        let bounds = parse::limit(limit).map_err(|word| {
-            Error::new(format!("`{word}` in the limit \"{limit}\" is not a GPU architecture"))
-                .help("list architectures (\"90a;100a\") or give the oldest one (\"80+\")")
-        })?;
-        let mut kept = Vec::new();
-        for (bound, and_later) in bounds {
-            for arch in list {
-                if and_later && arch.number >= bound.number {
-                    kept.push(*arch);
-                } else if arch.number == bound.number {
-                    kept.push(Arch { suffix: bound.suffix.or(arch.suffix), ..*arch });
-                }
-            }
-        }
-        check(&kept, toolkit, "a file's limit")?;
-        Ok(merged(kept))
-    }
-}
-
-fn explicit(env: &Env, toolkit: &Toolkit, text: &str, origin: &str) -> Result<Vec<Arch>> {
-    let supported = toolkit.supported_archs();
-    let requests = parse::list(text).map_err(|word| {
-        Error::new(format!("`{word}` (from {origin}) is not a GPU architecture"))
-            .help("write a list such as \"80;86-real;90a\" or \"8.0 9.0+PTX\", or native, all or all-major")
-    })?;
-    let mut list = Vec::new();
-    for request in requests {
-        match request {
-            Request::One(arch) => list.push(arch),
-            Request::All => list.extend(with_ptx(plain(supported).collect())),
-            Request::AllMajor => list.extend(with_ptx(majors(supported))),
-            Request::Native => match local(env, supported) {
-                found if found.is_empty() => {
-                    return Err(Error::new(format!(
-                        "`native` (from {origin}) needs a GPU that {toolkit} supports, and none was found"
-                    ))
-                    .help("name the architectures instead, for example CUDAARCHS=\"80;90\""));
-                }
-                found => list.extend(found),
-            },
-        }
-    }
-    check(&list, toolkit, origin)?;
-    Ok(list)
-}
-
-fn check(list: &[Arch], toolkit: &Toolkit, origin: &str) -> Result<()> {
-    let supported = toolkit.supported_archs();
-    let Some(arch) = list.iter().find(|arch| !arch.is_in(supported)) else { return Ok(()) };
-    let too_old = supported.first().is_some_and(|oldest| arch.number < oldest.number);
-    let ids: Vec<_> = supported.iter().map(Arch::id).collect();
-    Err(Error::new(format!("{toolkit} cannot build for {arch} (from {origin})"))
-        .evidence(format!("it supports {}", ids.join(" ")))
-        .help(format!(
-            "remove {} from the list, or use {} toolkit",
-            arch.id(),
-            if too_old { "an older" } else { "a newer" }
-        )))
-}
-
-/// The best code that this toolkit can make for each local GPU.
-fn local(env: &Env, supported: &[Arch]) -> Vec<Arch> {
-    let mut list = Vec::new();
-    for gpu in gpus(env) {
-        let Some(best) = plain(supported).rfind(|arch| arch.number <= gpu.capability) else {
-            env.cargo.warn(format!(
-                "{} (sm_{}) is too old for this CUDA toolkit, so nothing is built for it",
-                gpu.name, gpu.capability
-            ));
-            continue;
-        };
-        // Machine code runs within its major family; a later family needs PTX.
-        let same_family = best.number / 10 == gpu.capability / 10;
-        list.push(Arch { machine_code: same_family, ptx: !same_family, ..best });
-    }
-    list
-}
-
-fn plain(supported: &[Arch]) -> impl DoubleEndedIterator<Item = Arch> {
-    supported.iter().copied().filter(|arch| arch.suffix.is_none())
-}
-
-fn majors(supported: &[Arch]) -> Vec<Arch> {
-    let mut list: Vec<_> = plain(supported).collect();
-    list.dedup_by_key(|arch| arch.number / 10);
-    list
-}
-
-fn with_ptx(mut list: Vec<Arch>) -> Vec<Arch> {
-    list.iter_mut().max().into_iter().for_each(|newest| newest.ptx = true);
-    list
 }
 
 /// In rising order, with each architecture once.

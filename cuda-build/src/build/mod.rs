@@ -1,42 +1,31 @@
 //! [`Build`]: what the user asks for.
 
+mod jobs;
+pub(crate) mod names;
 pub(crate) mod outputs;
-pub(crate) mod settings;
-pub(crate) mod sources;
+mod sources;
 
-use crate::arch::{Arch, Archs};
-use crate::env::Env;
+use crate::arch::Arch;
+use crate::context::Context;
+use crate::decision::archs::Archs;
+use crate::decision::{Decision, Purpose};
 use crate::error::Result;
-use crate::plan::Options;
-use crate::{Library, files, toolkit};
+use crate::files;
+use crate::settings::{Compiler, PassTarget, Settings};
+use crate::toolkit::library::Library;
+use crate::toolkit::search;
 use std::path::{Path, PathBuf};
 
-/// What compiles the CUDA sources.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Compiler {
-    /// The toolkit's compiler driver.
-    #[default]
-    Nvcc,
-    /// The toolkit's compiler library, for [`Build::embed`] only. It starts much faster than nvcc,
-    /// and needs no host compiler, but its code is not always the same as nvcc's.
-    Nvrtc,
-    /// An installed clang that works with the toolkit.
-    Clang,
-}
-
-/// The code that an LLVM pass runs over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PassTarget {
-    /// Host code. With nvcc, this makes clang the host compiler.
-    Host,
-    /// Device code; needs [`Compiler::Clang`].
-    Device,
-    /// All the code that clang compiles: with nvcc, that is the host code alone.
-    Both,
-}
-
-/// CUDA sources and how to build them. See the [crate's page](crate) for examples.
+/// CUDA sources and how to build them.
+///
+/// ```no_run
+/// cuda_build::Build::new()
+///     .glob("cuda/**/*.cu")
+///     .exclude("*_test.cu")
+///     .include("cuda/include")
+///     .define("TILE", "32")
+///     .compile("kernels");
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     files: Vec<PathBuf>,
@@ -44,12 +33,8 @@ pub struct Build {
     excludes: Vec<String>,
     /// A pattern, and the architectures that its files are limited to.
     limits: Vec<(String, String)>,
-    archs: Option<String>,
-    requirement: Option<String>,
-    libraries: Vec<Library>,
     exports: Vec<PathBuf>,
-    imports: Vec<String>,
-    options: Options,
+    pub(crate) settings: Settings,
 }
 
 impl Build {
@@ -83,37 +68,45 @@ impl Build {
 
     /// Adds a folder to search for headers.
     pub fn include(&mut self, dir: impl AsRef<Path>) -> &mut Self {
-        self.options.includes.push(files::text(dir.as_ref()));
+        self.settings.includes.push(files::text(dir.as_ref()));
         self
     }
 
     /// Defines a macro, with a value or with `None`.
+    ///
+    /// ```
+    /// cuda_build::Build::new().define("TILE", "32").define("NDEBUG", None);
+    /// ```
     pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
-        self.options.defines.push(value.into().map_or(name.to_owned(), |value| format!("{name}={value}")));
+        self.settings.defines.push(value.into().map_or(name.to_owned(), |value| format!("{name}={value}")));
         self
     }
 
     /// Sets the C++ standard; `c++17` by default.
     pub fn std(&mut self, standard: &str) -> &mut Self {
-        self.options.std = standard.to_owned();
+        self.settings.std = standard.to_owned();
         self
     }
 
-    /// Passes one argument to the CUDA compiler.
+    /// Passes one argument to the CUDA compiler. One that cannot take effect is an error when the build runs.
+    ///
+    /// ```
+    /// cuda_build::Build::new().flag("--use_fast_math").flag("-Xptxas").flag("-v");
+    /// ```
     pub fn flag(&mut self, flag: impl AsRef<str>) -> &mut Self {
-        self.options.flags.push(flag.as_ref().to_owned());
+        self.settings.flags.push(flag.as_ref().to_owned());
         self
     }
 
-    /// Passes one argument to the host compiler.
+    /// Passes one argument to the host compiler. A library that it implies, as `-fopenmp` does, is linked too.
     pub fn host_flag(&mut self, flag: impl AsRef<str>) -> &mut Self {
-        self.options.host_flags.push(flag.as_ref().to_owned());
+        self.settings.host_flags.push(flag.as_ref().to_owned());
         self
     }
 
     /// Sets the architectures, such as `"80;90a"`, for builds whose environment names none.
     pub fn archs(&mut self, list: &str) -> &mut Self {
-        self.archs = Some(list.to_owned());
+        self.settings.archs = Some(list.to_owned());
         self
     }
 
@@ -121,57 +114,65 @@ impl Build {
     ///
     /// `"80+"` keeps 80 and later. `"90a"` keeps 90 alone, and builds it as `sm_90a`. A source with
     /// no architecture left is not built.
+    ///
+    /// ```
+    /// cuda_build::Build::new().glob("cuda/*.cu").limit_archs("*_bf16.cu", "80+");
+    /// ```
     pub fn limit_archs(&mut self, pattern: impl AsRef<Path>, archs: &str) -> &mut Self {
         self.limits.push((files::text(pattern.as_ref()), archs.to_owned()));
         self
     }
 
-    /// The architectures that this build will be for, in rising order.
+    /// The architectures that this build will be for, in rising order. [`Arch`] has an example.
+    ///
+    /// # Errors
+    ///
+    /// If there is no toolkit, or it cannot build for an architecture that is asked for.
     pub fn chosen_archs(&self) -> Result<Vec<Arch>> {
-        Env::reporting(|env| match self.options.compiler {
+        Context::reporting(|cx| match self.settings.compiler {
             // Only clang has architectures of its own, and choosing a compiler takes time.
-            Compiler::Clang => Ok(settings::Decision::new(env, self, true)?.archs.list),
+            Compiler::Clang => Ok(Decision::new(cx, &self.settings, Purpose::Image)?.archs.list),
             _ => {
-                let toolkit = toolkit::search::find(env, self.requirement.as_deref())?;
-                Ok(Archs::choose(env, &toolkit, self.archs.as_deref())?.list)
+                let toolkit = search::find(cx, self.settings.requirement.as_deref())?;
+                Ok(Archs::choose(cx, &toolkit, self.settings.archs.as_deref())?.list)
             }
         })
     }
 
     /// Accepts only a toolkit that meets a semver requirement such as `">=12.4"`.
     pub fn require(&mut self, requirement: &str) -> &mut Self {
-        self.requirement = Some(requirement.to_owned());
+        self.settings.requirement = Some(requirement.to_owned());
         self
     }
 
     /// Builds relocatable device code and links it, so that device code can cross files.
     pub fn rdc(&mut self, enabled: bool) -> &mut Self {
-        self.options.rdc = enabled;
+        self.settings.rdc = enabled;
         self
     }
 
     /// Optimises device code across files when it is linked. Implies [`rdc`](Self::rdc).
     pub fn lto(&mut self, enabled: bool) -> &mut Self {
-        self.options.lto = enabled;
+        self.settings.lto = enabled;
         self
     }
 
     /// Trades the speed of device code for a faster build (`-Ofc max`; CUDA 12.9 and later).
     pub fn fast_compile(&mut self, enabled: bool) -> &mut Self {
-        self.options.fast_compile = enabled;
+        self.settings.fast_compile = enabled;
         self
     }
 
     /// Optimises each file's kernels on up to `threads` threads, which cargo's job count does not
     /// include (`--split-compile`; CUDA 12.1 and later). It can change the device code.
     pub fn split_compile(&mut self, threads: u32) -> &mut Self {
-        self.options.split_compile = Some(threads);
+        self.settings.split_compile = Some(threads);
         self
     }
 
     /// Chooses the CUDA compiler; nvcc by default.
     pub fn compiler(&mut self, compiler: Compiler) -> &mut Self {
-        self.options.compiler = compiler;
+        self.settings.compiler = compiler;
         self
     }
 
@@ -182,13 +183,13 @@ impl Build {
 
     /// Runs an LLVM pass plugin over one side.
     pub fn pass_plugin_for(&mut self, path: impl AsRef<Path>, target: PassTarget) -> &mut Self {
-        self.options.plugins.push((path.as_ref().to_owned(), target));
+        self.settings.plugins.push((path.as_ref().to_owned(), target));
         self
     }
 
     /// Finds a CUDA library and makes its headers visible; [`compile`](Self::compile) also links it.
     pub fn link(&mut self, library: Library) -> &mut Self {
-        self.libraries.push(library);
+        self.settings.libraries.push(library);
         self
     }
 
@@ -199,20 +200,25 @@ impl Build {
     }
 
     /// Searches the folders offered by the dependency that has this `links` value.
+    ///
+    /// ```
+    /// // The dependency has links = "my-kernels", and calls export_include("include").
+    /// cuda_build::Build::new().include_from("my-kernels");
+    /// ```
     pub fn include_from(&mut self, links: &str) -> &mut Self {
-        self.imports.push(links.to_owned());
+        self.settings.imports.push(links.to_owned());
         self
     }
 
     /// Has [`embed`](Self::embed) also give each file's PTX text, as `PTX`.
     pub fn ptx(&mut self, enabled: bool) -> &mut Self {
-        self.options.ptx = enabled;
+        self.settings.ptx = enabled;
         self
     }
 
     /// Has [`embed`](Self::embed) also generate typed cudarc launchers. Needs the feature `launchers`.
     pub fn launchers(&mut self, enabled: bool) -> &mut Self {
-        self.options.launchers = enabled;
+        self.settings.launchers = enabled;
         self
     }
 
@@ -220,23 +226,37 @@ impl Build {
     ///
     /// On failure it prints one message and ends the build script.
     pub fn compile(&self, name: &str) {
-        Env::exiting(|env| outputs::compile(self, env, name));
+        Context::exiting(|cx| outputs::compile(self, cx, name));
     }
 
     /// [`compile`](Self::compile), returning the error.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NoToolkit`](crate::ErrorKind::NoToolkit) on a machine without CUDA, and
+    /// [`ErrorKind::Compile`](crate::ErrorKind::Compile) for a fault in a source. Using a name twice is an error too.
     pub fn try_compile(&self, name: &str) -> Result<()> {
-        Env::reporting(|env| outputs::compile(self, env, name))
+        Context::reporting(|cx| outputs::compile(self, cx, name))
     }
 
     /// Builds a fatbin for each source, and writes `$OUT_DIR/{name}.rs` with a module for each.
     ///
     /// On failure it prints one message and ends the build script.
+    ///
+    /// ```no_run
+    /// // The crate then has: include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+    /// cuda_build::Build::new().glob("kernels/*.cu").embed("kernels");
+    /// ```
     pub fn embed(&self, name: &str) {
-        Env::exiting(|env| outputs::embed(self, env, name));
+        Context::exiting(|cx| outputs::embed(self, cx, name));
     }
 
     /// [`embed`](Self::embed), returning the error.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_compile`](Self::try_compile).
     pub fn try_embed(&self, name: &str) -> Result<()> {
-        Env::reporting(|env| outputs::embed(self, env, name))
+        Context::reporting(|cx| outputs::embed(self, cx, name))
     }
 }

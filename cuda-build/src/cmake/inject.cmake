@@ -1,4 +1,4 @@
-# Included after project(). Adds two targets through which cuda-build sees and links the wanted ones.
+# Included after project(). Adds the targets through which cuda-build sees and links the wanted ones.
 include_guard(GLOBAL)
 
 function(cuda_build_targets_below directory result)
@@ -11,6 +11,21 @@ function(cuda_build_targets_below directory result)
   set(${result} ${targets} PARENT_SCOPE)
 endfunction()
 
+function(cuda_build_adjust target)
+  # rustc's linker may know nothing of the compiler's LTO, so objects must hold machine code.
+  foreach(language C CXX)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANG_AND_ID:${language},GNU>:-ffat-lto-objects>"
+                                             "$<$<COMPILE_LANG_AND_ID:${language},Clang>:-fno-lto>")
+  endforeach()
+  # Architectures that the user named replace the project's default, but not a choice for one target.
+  get_target_property(own ${target} CUDA_ARCHITECTURES)
+  get_target_property(directory ${target} SOURCE_DIR)
+  get_directory_property(default DIRECTORY "${directory}" DEFINITION CMAKE_CUDA_ARCHITECTURES)
+  if(CUDA_BUILD_ARCHITECTURES AND own AND own STREQUAL default)
+    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${CUDA_BUILD_ARCHITECTURES}")
+  endif()
+endfunction()
+
 function(cuda_build_add_targets)
   cuda_build_targets_below("${CMAKE_SOURCE_DIR}" all)
   set(libraries "")
@@ -19,6 +34,7 @@ function(cuda_build_add_targets)
     get_target_property(type ${target} TYPE)
     if(type MATCHES "^(STATIC|SHARED|OBJECT)_LIBRARY$")
       list(APPEND libraries ${target})
+      cuda_build_adjust(${target})
       get_target_property(separable ${target} CUDA_SEPARABLE_COMPILATION)
       get_target_property(resolved ${target} CUDA_RESOLVE_DEVICE_SYMBOLS)
       if(separable AND NOT resolved AND NOT type STREQUAL "SHARED_LIBRARY")
@@ -53,9 +69,11 @@ function(cuda_build_add_targets)
     get_target_property(architectures ${unresolved} CUDA_ARCHITECTURES)
     set_target_properties(cuda_build_link PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON CUDA_ARCHITECTURES "${architectures}")
   endif()
-  # This one is never built. A static library has no link line, so CMake is asked for a program's.
+  # These are never built. A static library has no link line, so CMake is asked for a program's, with and without it.
+  add_executable(cuda_build_baseline EXCLUDE_FROM_ALL "${empty}")
   add_executable(cuda_build_probe EXCLUDE_FROM_ALL "${empty}")
   target_link_libraries(cuda_build_probe PRIVATE cuda_build_link)
+  set_target_properties(cuda_build_probe PROPERTIES SKIP_BUILD_RPATH ON)
 endfunction()
 
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL cuda_build_add_targets)

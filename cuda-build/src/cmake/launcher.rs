@@ -1,81 +1,86 @@
 //! One nvcc command of another build system, run through our steps and cache.
 
-use crate::build::{outputs, settings};
-use crate::env::Env;
+use crate::context::Context;
+use crate::decision::Decision;
 use crate::error::Result;
-use crate::host::Host;
-use crate::plan::{Job, Options, Planner};
-use crate::run::{depfile, scheduler::Limits};
-use crate::{files, toolkit};
+use crate::flags::nvcc::{self, Role};
+use crate::flags::{Effect, Flags, Reader};
+use crate::host::{Family, Host, identify};
+use crate::options::{self, Options};
+use crate::toolkit::{Toolkit, inspect};
+use crate::tracking::depfile;
+use crate::{files, run};
+use engine::Job;
+use std::collections::BTreeSet;
 use std::path::Path;
 
-/// Options that ask for something other than one object file, or for files that we do not keep.
-const OTHER_WORK: [&str; 14] = [
-    "-E",
-    "-M",
-    "-MM",
-    "-ptx",
-    "-cubin",
-    "-fatbin",
-    "-cuda",
-    "-dlink",
-    "-lib",
-    "-keep",
-    "--keep",
-    "-save-temps",
-    "--dryrun",
-    "-v",
-];
+/// A command that makes one object file.
+#[derive(Default)]
+struct Request {
+    flags: Flags,
+    source: String,
+    output: String,
+    depfile: Option<String>,
+    depfile_target: Option<String>,
+}
 
-/// Compiles as `nvcc args` would, and gives its warnings. Nothing, if nvcc itself must do it.
-pub fn compile(env: &Env, nvcc: &Path, args: &[String]) -> Option<Result<Vec<String>>> {
-    let (mut flags, mut source, mut output, mut listing, mut rule, mut ccbin) =
-        (Vec::new(), None, None, None, None, None);
-    let mut words = env
-        .words("NVCC_PREPEND_FLAGS")
-        .ok()?
-        .into_iter()
-        .chain(args.iter().cloned())
-        .chain(env.words("NVCC_APPEND_FLAGS").ok()?);
-    while let Some(word) = words.next() {
-        match word.as_str() {
-            "-c" | "-dc" => {
-                flags.extend((word == "-dc").then(|| "-rdc=true".to_owned()));
-                source = words.next();
+/// Compiles as `nvcc args` would, and gives its messages. Nothing, if nvcc itself must do it.
+pub fn compile(cx: &Context, nvcc: &Path, args: &[String]) -> Option<Result<Vec<String>>> {
+    // The other build system already runs a compiler on every core, unless it shares its jobserver.
+    let cx = &if run::limits(&cx.env).jobserver.is_some() { cx.detached() } else { cx.with("NUM_JOBS", "1") };
+    let toolkit = inspect::inspect(cx, &cx.env.which(nvcc)?, "the command line").ok()?;
+    let words = [cx.env.words("NVCC_PREPEND_FLAGS").ok()?, args.to_vec(), cx.env.words("NVCC_APPEND_FLAGS").ok()?];
+    let request = read(cx, &toolkit, words.concat())?;
+    let named = request.flags.host_compiler.as_ref().map(|(path, _)| path.as_str()).or(cx.env.peek("NVCC_CCBIN"));
+    let host = identify::complete(cx, Host::unidentified(&cx.env.which(named.unwrap_or("g++"))?, Family::Gcc)).ok()?;
+    Some(build(cx, toolkit, host, request))
+}
+
+/// Nothing, if the command asks for other work, or has a flag whose effect is not known.
+fn read(cx: &Context, toolkit: &Toolkit, words: Vec<String>) -> Option<Request> {
+    let options = nvcc::Options::new(&toolkit.help);
+    let reader = Reader { options: &options, origin: "the command line", is_msvc: cx.env.target().is_msvc() };
+    let (mut request, mut compiles, mut is_cuda, mut lists_headers) = (Request::default(), false, false, false);
+    for token in request.flags.tokens(reader, words, 0).ok()? {
+        compiles |= token.name == "--compile" || token.name == "--device-c";
+        is_cuda |= token.role == Role::OnlyValue("cu");
+        match (token.name.as_str(), token.role) {
+            ("--output-file", _) => request.output = token.value,
+            ("--dependency-output", _) => request.depfile = Some(token.value),
+            ("--dependency-target-name", _) => request.depfile_target = Some(token.value),
+            ("--generate-dependencies-with-compile", _) => lists_headers = true,
+            (word, Role::Unlisted) if !word.starts_with('-') && request.source.is_empty() => {
+                request.source = token.words.concat()
             }
-            "-o" => output = words.next(),
-            "-MF" => listing = words.next(),
-            "-MT" => rule = words.next(),
-            "-ccbin" => ccbin = words.next(),
-            "-MD" => {}
-            "-x" if words.next()? == "cu" => {}
-            other if other == "-x" || OTHER_WORK.contains(&other) => return None,
-            other if other.starts_with("-ccbin=") => ccbin = Some(other["-ccbin=".len()..].to_owned()),
-            _ => flags.push(word),
+            // Here the command line decides the architectures. `native` would depend on the GPU.
+            (_, Role::Lto | Role::Refused(nvcc::ARCHITECTURE)) if token.value != "native" => {
+                request.flags.add_device(token.into_flag(Effect::Code));
+            }
+            _ => request.flags.add_token(reader, token).ok()?,
         }
     }
-    let (source, output) = (source.filter(|source| Path::new(source).is_file())?, output?);
-    let host = env.which(ccbin.as_deref().or(env.peek("NVCC_CCBIN")).unwrap_or("g++"))?;
-    // The other build system already runs a compiler on every core, unless it shares its jobserver.
-    let env = &if Limits::of(env).jobserver.is_some() { env.detached() } else { env.with("NUM_JOBS", "1") };
-    let toolkit = toolkit::inspect::inspect(env, &env.which(nvcc)?, "the command line").ok()?;
-    let host = Host { flags: Vec::new(), ..crate::host::identify(env, &host).ok()? };
+    let flags = &request.flags;
+    let is_plain = !flags.keeps_files
+        && !flags.verbose
+        && flags.device.iter().chain(&flags.host).all(|flag| flag.effect != Effect::Unknown);
+    let has_files = Path::new(&request.source).is_file()
+        && !request.output.is_empty()
+        && lists_headers == request.depfile.is_some();
+    (compiles && is_plain && has_files && (is_cuda || request.source.ends_with(".cu"))).then_some(request)
+}
 
-    let build = || {
-        let options = Options { flags, launcher: settings::launcher(env)?, ..Options::default() };
-        let recipe = Planner { env, toolkit: &toolkit, host: Some(&host), options: &options }.cuda(&[])?;
-        let job = Job::new(recipe.into(), &source, &format!("{output} {source}"), vec![output.clone().into()]);
-        // An unchanged object would keep its old time, and be built again and again.
-        let _ = std::fs::remove_file(&output);
-        let finished = outputs::run(env, &toolkit, &output, &[job])?;
-        if let Some(listing) = listing {
-            files::write(
-                listing.as_ref(),
-                depfile::write(rule.as_ref().unwrap_or(&output), finished.iter().flat_map(|job| job.files()))
-                    .as_bytes(),
-            )?;
-        }
-        Ok(env.cargo.take_warnings())
-    };
-    Some(build())
+fn build(cx: &Context, toolkit: Toolkit, host: Host, request: Request) -> Result<Vec<String>> {
+    let Request { flags, source, output, depfile, depfile_target } = request;
+    let decision =
+        Decision::given(toolkit, host, Options { flags, launcher: options::launcher(cx)?, ..Options::default() });
+    let (job, _) = decision.planner(cx).cuda(&[])?.job(&source, &format!("{output} {source}"), output.clone().into());
+    // An unchanged object would keep its old time, and be built again and again.
+    let _ = std::fs::remove_file(&output);
+    let outcomes = decision.runner(cx, &output).run(&[Job { history: Some(output.clone()), ..job }])?;
+    if let Some(file) = depfile {
+        let read: BTreeSet<&str> =
+            outcomes[0].manifest.inputs.iter().flat_map(|inputs| inputs.files()).map(|file| file.0).collect();
+        files::write(file.as_ref(), &files::encode(&depfile::write(depfile_target.as_ref().unwrap_or(&output), read)))?;
+    }
+    Ok(cx.cargo.take_warnings())
 }

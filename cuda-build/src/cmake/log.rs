@@ -1,44 +1,17 @@
-//! CMake's output: captured, and searched for the cause of a failure.
+//! CMake's output, searched for the cause of a failure.
 
-use crate::emit::diagnostics;
-use crate::error::{Error, Result};
-use crate::files;
+use crate::diagnostics;
+use crate::error::Error;
+use crate::toolkit::{Toolkit, components};
 use std::path::Path;
 
-/// Runs the cmake crate, which prints as it goes and panics on failure. Gives what was printed.
-pub fn captured(log: &Path, work: impl FnOnce()) -> Result<Result<String, String>> {
-    let file = std::fs::File::create(log).map_err(|e| Error::io("write", log, e))?;
-    #[cfg(unix)]
-    let saved = {
-        use std::os::fd::{AsFd, AsRawFd};
-        let keep = |stream: std::os::fd::BorrowedFd| {
-            stream.try_clone_to_owned().map_err(|e| Error::io("redirect output to", log, e))
-        };
-        let saved = [(keep(std::io::stdout().as_fd())?, 1), (keep(std::io::stderr().as_fd())?, 2)];
-        // SAFETY: both descriptors are open, and the standard ones stay so.
-        saved.iter().for_each(|(_, stream)| _ = unsafe { libc::dup2(file.as_raw_fd(), *stream) });
-        saved
-    };
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-    #[cfg(unix)]
-    // SAFETY: as above.
-    saved
-        .iter()
-        .for_each(|(original, stream)| _ = unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(original), *stream) });
-    drop(file);
-    let text = files::read_text(log)?;
-    Ok(if outcome.is_ok() { Ok(text) } else { Err(text) })
-}
-
 /// The compiler's or CMake's own complaint, without the progress lines around it.
-pub fn failure(dir: &Path, log: &str, log_file: &Path) -> Error {
-    let log = log.split("\nthread '").next().unwrap_or(log);
+pub fn failure(toolkit: &Toolkit, summary: &str, log: &str, log_file: &Path) -> Error {
     let is_cause = |message: &&String| {
         let heading = message.lines().next().unwrap_or_default();
-        let is_echo = ["running:", "make", "gmake", "ninja:", "-- ", "[", "cargo:"]
-            .iter()
-            .any(|start| heading.starts_with(start))
-            || heading.len() > 500;
+        let is_echo =
+            ["make", "gmake", "ninja:", "-- ", "[", "See also"].iter().any(|start| heading.starts_with(start))
+                || heading.len() > 500;
         !is_echo && ["error", "fatal", "help:"].iter().any(|word| heading.to_lowercase().contains(word))
     };
     // CMake quotes a whole failed test build; the compiler's line is somewhere inside.
@@ -56,7 +29,18 @@ pub fn failure(dir: &Path, log: &str, log_file: &Path) -> Error {
         }
     };
     let causes: Vec<String> = diagnostics::split(log).iter().filter(is_cause).map(shorten).collect();
-    let stage = if log.contains("Build files have been written") { "build" } else { "configure" };
-    diagnostics::failure(&format!("CMake cannot {stage} {}", dir.display()), &causes.join("\n"))
-        .help(format!("the whole output is in {}", log_file.display()))
+    let causes = causes.join("\n");
+    let for_header = diagnostics::missing_header(&causes).and_then(|header| components::for_header(toolkit, header));
+    let target =
+        causes.split("CUDA::").nth(1).and_then(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    let hint = for_header.or(target.map(|name| components::for_cmake_target(toolkit, name)));
+    let error = hint.into_iter().fold(diagnostics::failure(summary, &causes), Error::help);
+    error.help(format!("the whole output is in {}", log_file.display()))
+}
+
+/// The warnings and reports of the compilers.
+pub fn messages(log: &str) -> impl Iterator<Item = String> {
+    let is_compilers =
+        |line: &str| line.contains(": warning") || line.starts_with("ptxas ") || line.starts_with("nvlink ");
+    diagnostics::split(log).into_iter().filter(move |message| message.lines().next().is_some_and(is_compilers))
 }

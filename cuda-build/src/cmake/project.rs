@@ -1,26 +1,23 @@
 //! [`CMake`]: cargo drives an existing CMake project.
 
 use super::file_api::{self, Reply};
-use super::inputs::{headers, namesakes};
-use super::link_line::link;
-use super::log::{captured, failure};
-use super::toolchain;
+use super::inputs::Observations;
+use super::invocation::{Invocation, Request};
+use super::{log, state};
 use crate::build::outputs;
-use crate::build::settings::Decision;
-use crate::digest::Digest;
-use crate::emit::diagnostics;
-use crate::env::Env;
-use crate::error::{Error, Result, WHERE_PATHS_START};
-use crate::run::scheduler::Limits;
-use crate::{Build, files};
-use std::collections::BTreeSet;
+use crate::context::Context;
+use crate::decision::{Decision, Purpose};
+use crate::emit::link::Linker;
+use crate::emit::link_line;
+use crate::error::{Error, ErrorKind, Result, WHERE_PATHS_START};
+use crate::files;
+use crate::flags::{gnu, nvcc};
+use crate::settings::Settings;
+use crate::toolkit::mixing;
+use engine::{Digest, Output};
 use std::path::{Path, PathBuf};
 
-/// Variables that CMake reads when it first configures, and never again.
-const FIRST_RUN_VARIABLES: [&str; 7] =
-    ["CMAKE", "CMAKE_PREFIX_PATH", "CMAKE_TOOLCHAIN_FILE", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH"];
-
-/// A CMake project, built with the same toolkit, host compiler and architectures as a [`Build`].
+/// A CMake project, built with the same toolkit, host compiler and architectures as a [`Build`](crate::Build).
 ///
 /// ```no_run
 /// cuda_build::CMake::new("native").define("WITH_FOO", "ON").target("solver").build();
@@ -28,51 +25,43 @@ const FIRST_RUN_VARIABLES: [&str; 7] =
 #[derive(Clone, Debug)]
 pub struct CMake {
     dir: PathBuf,
-    targets: Vec<String>,
-    defines: Vec<(String, String)>,
-    generator: Option<String>,
-    settings: Build,
+    request: Request,
+    settings: Settings,
 }
 
 impl CMake {
     /// The project whose `CMakeLists.txt` is in `dir`.
     pub fn new(dir: impl AsRef<Path>) -> Self {
-        CMake {
-            dir: dir.as_ref().to_owned(),
-            targets: Vec::new(),
-            defines: Vec::new(),
-            generator: None,
-            settings: Build::new(),
-        }
+        CMake { dir: dir.as_ref().to_owned(), request: Request::default(), settings: Settings::default() }
     }
 
     /// Adds a library target to build and link. With none, all of the project's libraries are.
     pub fn target(&mut self, name: &str) -> &mut Self {
-        self.targets.push(name.to_owned());
+        self.request.targets.push(name.to_owned());
         self
     }
 
     /// Sets a CMake variable, as `-D` does.
     pub fn define(&mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) -> &mut Self {
-        self.defines.push((name.to_owned(), value.as_ref().to_string_lossy().into_owned()));
+        self.request.defines.push((name.to_owned(), value.as_ref().to_string_lossy().into_owned()));
         self
     }
 
     /// Sets the generator, such as `Ninja`, for builds that have no `CMAKE_GENERATOR`.
     pub fn generator(&mut self, name: &str) -> &mut Self {
-        self.generator = Some(name.to_owned());
+        self.request.generator = Some(name.to_owned());
         self
     }
 
-    /// As [`Build::archs`].
+    /// As [`Build::archs`](crate::Build::archs).
     pub fn archs(&mut self, list: &str) -> &mut Self {
-        self.settings.archs(list);
+        self.settings.archs = Some(list.to_owned());
         self
     }
 
-    /// As [`Build::require`].
+    /// As [`Build::require`](crate::Build::require).
     pub fn require(&mut self, requirement: &str) -> &mut Self {
-        self.settings.require(requirement);
+        self.settings.requirement = Some(requirement.to_owned());
         self
     }
 
@@ -80,179 +69,105 @@ impl CMake {
     ///
     /// On failure it prints one message and ends the build script.
     pub fn build(&self) -> PathBuf {
-        Env::exiting(|env| self.run(env))
+        Context::exiting(|cx| self.run(cx))
     }
 
     /// [`build`](Self::build), returning the error.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Build::try_compile`](crate::Build::try_compile), and [`ErrorKind::Tool`] if there is no CMake.
     pub fn try_build(&self) -> Result<PathBuf> {
-        Env::reporting(|env| self.run(env))
+        Context::reporting(|cx| self.run(cx))
     }
 
-    fn run(&self, env: &Env) -> Result<PathBuf> {
+    fn run(&self, cx: &Context) -> Result<PathBuf> {
         let source_dir = files::real(&self.dir);
         if !source_dir.join("CMakeLists.txt").is_file() {
-            return Err(Error::new(format!("{} has no CMakeLists.txt", self.dir.display())).help(WHERE_PATHS_START));
+            let summary = format!("{} has no CMakeLists.txt", self.dir.display());
+            return Err(Error::new(ErrorKind::InvalidSetting, summary).help(WHERE_PATHS_START));
         }
-        let home = env.out_dir()?.join(format!(
-            "cmake-{}",
-            &Digest::of_list([files::text(&self.dir)].iter().chain(&self.targets)).short()[..8]
-        ));
+        let id = Digest::of_list([files::text(&self.dir)].iter().chain(&self.request.targets));
+        let home = cx.env.out_dir()?.join(format!("cmake-{}", &id.short()[..8]));
         let build_dir = home.join("build");
-        if outputs::only_docs(&self.settings, env) {
+        if outputs::only_docs(&self.settings, cx) {
             return Ok(build_dir);
         }
-        if env.which(env.get("CMAKE").unwrap_or("cmake")).is_none() {
-            return Err(Error::new("cmake was not found").help("install CMake 3.22 or newer, or name it in CMAKE"));
-        }
-        let decision = Decision::new(env, &self.settings, false)?;
-        let (mut configured, settings) = self.configuration(env, &decision, &source_dir, &home)?;
+        let program = cx.env.which(cx.env.for_target("CMAKE").unwrap_or("cmake")).ok_or_else(|| {
+            Error::new(ErrorKind::Tool, "cmake was not found").help("install CMake 3.22 or newer, or name it in CMAKE")
+        })?;
+        let decision = Decision::new(cx, &self.settings, Purpose::Library)?;
+        let cmake = Invocation::new(cx, &decision, &self.request, &program, &source_dir, &home)?;
+        let check = |stage: &str, output: Output| {
+            let file = home.join(format!("{stage}.log"));
+            files::write(&file, output.text().as_bytes())?;
+            let summary = format!("CMake cannot {stage} {}", self.dir.display());
+            if output.status.success() {
+                Ok(output)
+            } else {
+                Err(log::failure(&decision.toolkit, &summary, &output.text(), &file))
+            }
+        };
 
-        // CMake keeps the compilers, and every variable, that it first saw. Its tools compare only
-        // times, so they miss a new header that shadows an old one.
-        let (stamp, header_names) = (home.join("settings"), home.join("header-names"));
-        let state = |names: &str| format!("{settings} {}", namesakes(&source_dir, &home, names));
-        if files::read_text(&stamp).ok() != Some(state(&files::read_text(&header_names).unwrap_or_default())) {
-            files::reset_dir(&build_dir)?;
-            let _ = std::fs::remove_file(&header_names);
-            files::replace(&stamp, state("").as_bytes())?;
-        }
+        let started = engine::next_tick(&home);
+        state::prepare(cx, &home, &build_dir, cmake.identity)?;
         file_api::ask(&build_dir)?;
-        let log = captured(&home.join("log"), || drop(configured.config.build()))?
-            .map_err(|log| failure(&self.dir, &log, &home.join("log")))?;
-        let warnings = diagnostics::split(&log)
-            .into_iter()
-            .filter(|message| message.lines().next().is_some_and(|line| line.contains(": warning")));
-        warnings.for_each(|message| env.cargo.warn_once(&message));
-
+        check("configure", cmake.configure(cx)?)?;
         let reply = Reply::read(&build_dir)?;
-        let headers = headers(env, &build_dir);
-        crate::toolkit::mixing::check_headers(&decision.toolkit, headers.iter().map(String::as_str))?;
-        let names = headers
-            .iter()
-            .map(|path| files::name(path.as_ref()))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect::<Vec<_>>()
-            .join("\n");
-        files::replace(&header_names, names.as_bytes())?;
-        files::replace(&stamp, state(&names).as_bytes())?;
-        // A project that holds the target folder is watched by its other parts.
-        let holds_target = |dir: &PathBuf| files::real(&home).starts_with(dir);
-        let is_part = |path: &PathBuf| path.is_dir() && !holds_target(path) && !files::name(path).starts_with('.');
-        let whole = if holds_target(&source_dir) {
-            files::list(&source_dir).into_iter().filter(is_part).collect()
-        } else {
-            vec![source_dir.clone()]
-        };
-        reply
-            .inputs
-            .iter()
-            .cloned()
-            .chain(headers.iter().map(PathBuf::from))
-            .chain(whole)
-            .filter(|path| path.exists())
-            .for_each(|path| env.cargo.watch(path));
-        link(env, &decision, &build_dir, &reply.link_line)?;
-        Ok(build_dir)
-    }
+        check_architectures(&decision, &self.request, &reply)?;
+        let output = cmake.build(cx)?;
+        // Also after a failure, so that a typo does not cost the objects that were built.
+        let seen = Observations::of(cx, &decision, &reply, &cmake)?;
+        state::save(cx, &home, cmake.identity, &seen, started)?;
+        log::messages(&check("build", output)?.text()).for_each(|message| cx.cargo.pass_on(&message));
 
-    /// The cmake crate's settings, and a digest of all that went into them.
-    fn configuration(
-        &self,
-        env: &Env,
-        decision: &Decision,
-        source_dir: &Path,
-        home: &Path,
-    ) -> Result<(Configured, Digest)> {
-        let (toolkit, host) = (&decision.toolkit, decision.host()?);
-        let given = |name: &str| self.defines.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.as_str());
-        // The user's own files come first, so that they have the last word on cached variables.
-        let include = |file: Option<&str>| {
-            file.map(|file| format!("include({})\n", toolchain::quoted(&files::text(&files::absolute(file.as_ref())))))
-                .unwrap_or_default()
-        };
-        let toolchain_text = include(given("CMAKE_TOOLCHAIN_FILE").or(env.get("CMAKE_TOOLCHAIN_FILE")))
-            + &toolchain::text(env, decision, home)?;
-        let (toolchain_file, injected) = (home.join("toolchain.cmake"), home.join("inject.cmake"));
-        files::update(&toolchain_file, toolchain_text.as_bytes())?;
-        files::update(&injected, (include(given("CMAKE_PROJECT_INCLUDE")) + include_str!("inject.cmake")).as_bytes())?;
-
-        let installed = env
-            .peek("CARGO_CUDA")
-            .map(PathBuf::from)
-            .or_else(|| env.which("cargo-cuda"))
-            .map(|path| vec![files::text(&path)]);
-        let launcher =
-            Some(decision.options.launcher.clone()).filter(|words| !words.is_empty()).or(installed).unwrap_or_default();
-        let mut defines = vec![
-            ("CMAKE_CUDA_COMPILER_LAUNCHER".to_owned(), launcher.join(";")),
-            ("CUDA_BUILD_TARGETS".to_owned(), self.targets.join(";")),
-        ];
-        defines.extend(self.defines.iter().cloned());
-        defines.extend(
-            [("CMAKE_TOOLCHAIN_FILE", &toolchain_file), ("CMAKE_PROJECT_INCLUDE", &injected)]
-                .map(|(name, file)| (name.to_owned(), files::text(file))),
-        );
-        // Make shares cargo's jobserver. Visual Studio's generator would not take our compiler.
-        let default = if env.which("make").is_some() && !env.target().is_msvc() { "Unix Makefiles" } else { "Ninja" };
-        let generator = env.get("CMAKE_GENERATOR").or(self.generator.as_deref()).unwrap_or(default);
-
-        let mut config = cmake::Config::new(source_dir);
-        config
-            .out_dir(home)
-            .generator(generator)
-            .profile(given("CMAKE_BUILD_TYPE").unwrap_or("Release"))
-            .build_target("cuda_build_link")
-            .pic(true);
-        let mut compiler = cc::Build::new();
-        compiler.compiler(&host.path);
-        config.init_cxx_cfg(compiler);
-        host.library_flags.iter().fold(&mut config, |config, flag| config.cxxflag(flag));
-        defines.iter().fold(&mut config, |config, (name, value)| config.define(name, value));
-        // nvcc's variables arrive as CUDAFLAGS, without any second -ccbin.
-        let mut flags: Vec<String> = decision
-            .options
-            .host_flags
-            .iter()
-            .map(|flag| format!("-Xcompiler={flag}"))
-            .chain(decision.options.flags.iter().cloned())
-            .collect();
-        let options = &decision.options;
-        flags.extend((options.std != crate::build::settings::DEFAULT_STD).then(|| format!("-std={}", options.std)));
-        flags.extend(
-            [(options.rdc, "-rdc=true"), (options.lto, "-dlto")]
-                .iter()
-                .filter(|(given, _)| *given)
-                .map(|(_, flag)| flag.to_string()),
-        );
-        flags.iter_mut().for_each(|flag| *flag = shlex::try_quote(flag).map_or(String::new(), String::from));
-        config
-            .env("CUDAFLAGS", flags.join(" "))
-            .env("CUDAHOSTCXX", &host.path)
-            .env("LC_ALL", "C")
-            .env("NVCC_PREPEND_FLAGS", "")
-            .env("NVCC_APPEND_FLAGS", "");
-
-        // Ninja cannot join cargo's jobserver, so it gets as many jobs as there are tokens to be had now.
-        let limits = Limits::of(env);
-        let mut tokens = Vec::new();
-        if let Some(jobserver) = limits.jobserver.filter(|_| generator.contains("Ninja")) {
-            tokens.extend((1..limits.jobs).map_while(|_| jobserver.try_acquire().ok().flatten()));
-            config.build_arg(format!("-j{}", tokens.len() + 1));
-        }
-        let variables = FIRST_RUN_VARIABLES.map(|name| env.get(name).unwrap_or_default());
-        // The launcher changes no output, and comes and goes with `cargo cuda`.
-        let settings = format!(
-            "{} {} {generator} {toolchain_text} {:?} {flags:?} {variables:?}",
-            toolkit.identity,
-            host.identity,
-            &defines[1..]
-        );
-        Ok((Configured { config, _tokens: tokens }, Digest::of(settings)))
+        mixing::check_headers(&decision.toolkit, seen.listed.iter().map(String::as_str))?;
+        cx.cargo.watch_tree(&self.dir);
+        seen.watch(cx);
+        link(cx, &decision, &reply, &build_dir).map(|()| build_dir)
     }
 }
 
-struct Configured {
-    config: cmake::Config,
-    _tokens: Vec<jobserver::Acquired>,
+/// Refuses a target that the project builds for none of the architectures that the user named.
+fn check_architectures(decision: &Decision, request: &Request, reply: &Reply) -> Result<()> {
+    let (archs, options) = (&decision.archs, nvcc::Options::new(&decision.toolkit.help));
+    let applies = archs.is_explicit && request.define("CMAKE_CUDA_ARCHITECTURES").is_none();
+    for group in reply.groups.iter().filter(|group| applies && group.is_cuda && group.target != "cuda_build_link") {
+        let tokens = options.tokens(group.flags.clone());
+        let values = tokens.iter().filter(|token| token.role == nvcc::Role::Refused(nvcc::ARCHITECTURE));
+        let built: Vec<u64> = values.flat_map(|token| files::numbers(&token.value)).collect();
+        if let Some(first) =
+            built.first().filter(|_| !archs.list.iter().any(|arch| built.contains(&arch.number().into())))
+        {
+            let wanted = archs.list.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+            let summary = format!(
+                "the CMake target {} is built for sm_{first}, and not for {wanted} ({})",
+                group.target, archs.reason
+            );
+            return Err(Error::new(ErrorKind::UnsupportedArch, summary).help(format!(
+                "remove the target's own architectures from CMakeLists.txt, or add {first} to the list"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn link(cx: &Context, decision: &Decision, reply: &Reply, build_dir: &Path) -> Result<()> {
+    let (linker, host) = (Linker::new(cx, &decision.toolkit)?, decision.host()?);
+    let compile_flags = reply.groups.iter().filter(|group| !group.is_cuda).flat_map(|group| &group.flags);
+    let flags = gnu::parse(
+        reply.general_link_flags.iter().chain(&reply.link_line).chain(compile_flags).cloned().collect(),
+        false,
+    );
+    let mut line = link_line::implied_by(host, flags.iter().chain(&decision.options.flags.host));
+    line.extend(reply.general_link_flags.iter().filter(|flag| flag.starts_with("-L")).cloned());
+    for word in reply.link_line.iter().chain(&decision.options.flags.link) {
+        // It holds what the later archives need of the device link.
+        match files::name(word.as_ref()).contains("cuda_build_link.") {
+            true => line.extend(["-Wl,--push-state,--whole-archive", word, "-Wl,--pop-state"].map(String::from)),
+            false => line.push(word.clone()),
+        }
+    }
+    link_line::link(&linker, build_dir, &line)?;
+    linker.cxx_runtime(host, &decision.options.flags)
 }

@@ -1,10 +1,12 @@
 //! The decision as a CMake toolchain file.
 
-use crate::build::settings::Decision;
+use crate::context::Context;
+use crate::decision::Decision;
+use crate::emit::driver_stub;
 use crate::error::Result;
+use crate::files;
 use crate::host::Family;
-use crate::toolkit::library::Located;
-use crate::{Library, files};
+use crate::toolkit::library::{Library, Located};
 use std::path::Path;
 
 /// Text as one CMake argument, whatever it holds.
@@ -18,10 +20,10 @@ pub fn architectures(decision: &Decision) -> String {
 }
 
 /// The toolchain file's text. It may refer to a folder below `support_dir`, which is filled as needed.
-pub fn text(env: &crate::env::Env, decision: &Decision, support_dir: &Path) -> Result<String> {
+pub fn text(cx: &Context, decision: &Decision, support_dir: &Path) -> Result<String> {
     let (toolkit, host) = (&decision.toolkit, decision.host()?);
     let support_dir =
-        &support_dir.join(crate::digest::Digest::of(files::text(toolkit.root()) + &toolkit.identity.short()).short());
+        &support_dir.join(engine::Digest::of(files::text(toolkit.root()) + &toolkit.identity.short()).short());
     let mut library_dirs: Vec<String> = toolkit.lib_dirs().iter().map(|dir| files::text(dir)).collect();
     // pip has only libX.so.13 and no driver stub, where CMake looks for libX.so and libcuda.so.
     let versioned = toolkit.lib_dirs().iter().take(1).flat_map(|dir| files::matching(dir, "lib*.so.*"));
@@ -34,7 +36,7 @@ pub fn text(env: &crate::env::Env, decision: &Decision, support_dir: &Path) -> R
                 .iter()
                 .try_for_each(|name| files::link(file, &support_dir.join(name)))?;
         }
-        let stub = crate::emit::link::driver_stub(env, &Located::find(env, toolkit, Library::Driver)?)?;
+        let stub = driver_stub::content(cx, &Located::find(cx, toolkit, Library::Driver)?)?;
         files::update(&stubs.join("libcuda.so"), &stub)?;
         library_dirs.splice(0..0, [files::text(support_dir), files::text(&stubs)]);
     }
@@ -100,8 +102,8 @@ pub fn text(env: &crate::env::Env, decision: &Decision, support_dir: &Path) -> R
         "list(APPEND CMAKE_LIBRARY_PATH {})\n",
         library_dirs.iter().map(|dir| quoted(dir)).collect::<Vec<_>>().join(" ")
     );
-    if env.target().is_cross() {
-        text += &format!("set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR {})\n", env.target().cpu());
+    if cx.env.target().is_cross() {
+        text += &format!("set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR {})\n", cx.env.target().cpu());
     }
     Ok(text)
 }

@@ -4,116 +4,121 @@
 //! Each `Build` keeps its own part there, and the parts are joined after any of them changes.
 
 use crate::arch::Arch;
-use crate::digest::Digest;
-use crate::env::Env;
+use crate::context::Context;
+use crate::decision::Decision;
 use crate::error::Result;
-use crate::host::Host;
-use crate::plan::{Options, clang};
-use crate::run::Cache;
-use crate::{Compiler, Toolkit, files, json};
+use crate::flags::{self, Flag};
+use crate::plan::clang;
+use crate::settings::Compiler;
+use crate::{cache, files, json, package};
+use engine::{Digest, DiskStore};
 use std::path::{Path, PathBuf};
 
-/// nvcc's flags that change what a source means, with clang's spelling.
-const TRANSLATED: [(&str, &str); 3] = [
-    ("--use_fast_math", "-ffast-math"),
-    ("-use_fast_math", "-ffast-math"),
-    ("--default-stream=per-thread", "-fgpu-default-stream=per-thread"),
-];
-/// Options that both take, each with a value.
-const SHARED: [&str; 5] = ["-D", "-U", "-I", "-isystem", "-include"];
+const FILE: &str = "compile_commands.json";
 /// The newest architecture that clang 14 knows. A tool refuses one that it does not.
 const KNOWN_TO_ALL: u32 = 86;
 
-/// The database's file for the workspace that `package_dir` is in.
-pub fn location(cache: &Cache, package_dir: &Path) -> Option<PathBuf> {
+/// A CUDA source, with its oldest architecture and whether it is limited to such ones.
+type Entry<'a> = (&'a str, Arch, bool);
+
+/// The cache's folder for the workspace that `package_dir` is in.
+fn folder_name(package_dir: &Path) -> String {
     let package_dir = files::real(package_dir);
     let root = package_dir.ancestors().find(|dir| dir.join("Cargo.lock").is_file()).unwrap_or(&package_dir);
-    cache.side_file(&format!(
-        "workspaces/{}-{}/compile_commands.json",
-        files::name(root),
-        Digest::of(files::text(root)).short()
-    ))
+    format!("workspaces/{}-{}", files::name(root), Digest::of(files::text(root)).short())
 }
 
-pub(crate) struct Part<'a> {
-    pub name: &'a str,
-    pub toolkit: &'a Toolkit,
-    pub host: Option<&'a Host>,
-    pub options: &'a Options,
-    /// Each CUDA source, with its oldest architecture and whether it is limited to such ones.
-    pub sources: Vec<(&'a str, Arch, bool)>,
+/// The database's file for the workspace that `package_dir` is in.
+#[cfg(feature = "tool")]
+pub fn location(cache: &DiskStore, package_dir: &Path) -> Option<PathBuf> {
+    Some(cache.folder_path(&folder_name(package_dir))?.join(FILE))
 }
 
 /// Like the cache, the database is skipped if it cannot be written.
-pub(crate) fn update(env: &Env, cache: &Cache, part: &Part) {
+pub(crate) fn update(cx: &Context, decision: &Decision, name: &str, sources: &[Entry]) {
     let here = files::absolute(Path::new("."));
-    let is_dependency = ["/registry/src/", "/git/checkouts/"].iter().any(|part| files::text(&here).contains(part));
-    if let Some(database) = location(cache, &here).filter(|_| !is_dependency) {
-        let _ = entries(env, &here, part)
-            .and_then(|entries| merge(&database, Digest::of_list([&files::text(&here), part.name]), &entries));
+    let Some(cache) = cache::open(&cx.env).ok().filter(|_| !package::is_dependency(&here)) else { return };
+    let Some(dir) = cache.folder(&folder_name(&here)) else { return };
+    let part = Part { cx, cache: &cache, id: Digest::of_list([&files::text(&here), name]).short(), dir };
+    let _ = part.entries(decision, &here, sources).and_then(|entries| part.merge(&entries));
+}
+
+/// One `Build`'s share of a database.
+struct Part<'a> {
+    cx: &'a Context,
+    cache: &'a DiskStore,
+    dir: PathBuf,
+    id: String,
+}
+
+/// clang's spelling of an nvcc flag that changes what CUDA code means.
+fn translated(flag: &Flag) -> Option<&'static str> {
+    match flag.name.as_str() {
+        "--use_fast_math" => Some("-ffast-math"),
+        "--default-stream" if flag.values == ["per-thread"] => Some("-fgpu-default-stream=per-thread"),
+        _ => None,
     }
 }
 
-fn entries(env: &Env, here: &Path, part: &Part) -> Result<String> {
-    let options = part.options;
-    let mut args =
-        vec!["clang++".to_owned(), "-xcuda".to_owned(), "--cuda-host-only".to_owned(), format!("-std={}", options.std)];
-    // Generated headers are in a folder of one profile; the database gets a copy that outlives it.
-    let out_dir = env.out_dir()?;
-    for dir in &options.includes {
-        let stable =
-            if Path::new(dir).starts_with(&out_dir) { files::text(&snapshot(env, dir.as_ref())?) } else { dir.clone() };
-        args.push(format!("-I{stable}"));
-    }
-    args.extend(options.defines.iter().map(|define| format!("-D{define}")));
-    args.extend(options.rdc.then(|| "-fgpu-rdc".to_owned()));
-    args.extend(clang::toolkit_args(env, part.toolkit)?);
-    args.extend(part.host.iter().flat_map(|host| host.library_flags.clone()));
-    let mut flags = options.flags.iter();
-    while let Some(flag) = flags.next() {
-        match TRANSLATED.iter().find(|(nvcc, _)| nvcc == flag) {
-            Some((_, clang)) => args.push(clang.to_string()),
-            None if SHARED.contains(&flag.as_str()) => args.extend([flag].into_iter().chain(flags.next()).cloned()),
-            None if options.compiler == Compiler::Clang || SHARED.iter().any(|option| flag.starts_with(option)) => {
-                args.push(flag.clone())
-            }
-            None => {}
+impl Part<'_> {
+    fn entries(&self, decision: &Decision, here: &Path, sources: &[Entry]) -> Result<String> {
+        let (mut options, out_dir) = (decision.options.clone(), self.cx.env.out_dir()?);
+        for dir in options.includes.iter_mut().filter(|dir| Path::new(dir).starts_with(&out_dir)) {
+            *dir = files::text(&self.copy_of(dir.as_ref(), &out_dir)?);
         }
-    }
-    let shared = args.iter().map(|arg| json::quote(arg)).collect::<Vec<_>>().join(", ");
-    let directory = json::quote(&files::text(here));
-    let entry = |&(source, arch, limited): &(&str, Arch, bool)| {
-        let gpu = if limited || arch.number() <= KNOWN_TO_ALL { arch.id() } else { KNOWN_TO_ALL.to_string() };
-        let file = json::quote(&files::text(&files::absolute(source.as_ref())));
-        format!(
-            "{{\"directory\": {directory}, \"file\": {file}, \"arguments\": [{shared}, \"--cuda-gpu-arch=sm_{gpu}\", \"-c\", {file}]}}\n"
-        )
-    };
-    Ok(part.sources.iter().filter(|(source, ..)| !Path::new(source).starts_with(&out_dir)).map(entry).collect())
-}
+        let mut args = ["clang++", "-xcuda", "--cuda-host-only"].map(String::from).to_vec();
+        args.push(format!("-std={}", options.flags.std));
+        args.extend(options.preprocessor_args());
+        args.extend(options.flags.rdc.then(|| "-fgpu-rdc".to_owned()));
+        if options.compiler == Compiler::Clang {
+            args.extend(flags::words(&options.flags.device));
+        } else {
+            args.extend(options.flags.device_args_for_cxx());
+            args.extend(options.flags.device.iter().filter_map(translated).map(String::from));
+        }
+        args.extend(clang::toolkit_args(self.cx, &decision.toolkit)?);
+        args.extend(decision.host_args_for_clang());
 
-fn snapshot(env: &Env, dir: &Path) -> Result<PathBuf> {
-    let headers = ["h", "hpp", "cuh", "inc"].iter().flat_map(|kind| files::matching(dir, &format!("**/*.{kind}")));
-    let named = |path: PathBuf| Ok((files::text(path.strip_prefix(dir).unwrap_or(&path)), files::read(&path)?));
-    Cache::open(env)?.folder(env, &headers.map(named).collect::<Result<Vec<_>>>()?)
-}
-
-fn merge(database: &Path, part: Digest, entries: &str) -> Result<()> {
-    let parts = database.with_file_name("parts");
-    let own = parts.join(part.short());
-    if database.is_file() && std::fs::read(&own).is_ok_and(|old| old == entries.as_bytes()) {
-        return Ok(());
+        let shared = args.iter().map(|arg| json::quote(arg)).collect::<Vec<_>>().join(", ");
+        let directory = json::quote(&files::text(here));
+        let entry = |&(source, arch, limited): &Entry| {
+            let gpu = if limited || arch.number() <= KNOWN_TO_ALL { arch.id() } else { KNOWN_TO_ALL.to_string() };
+            let file = json::quote(&files::text(&files::absolute(source.as_ref())));
+            format!(
+                "{{\"directory\": {directory}, \"file\": {file}, \"arguments\": [{shared}, \"--cuda-gpu-arch=sm_{gpu}\", \"-c\", {file}]}}\n"
+            )
+        };
+        Ok(sources.iter().filter(|(source, ..)| !Path::new(source).starts_with(&out_dir)).map(entry).collect())
     }
-    files::update(&own, entries.as_bytes())?;
-    // Build scripts run at the same time, and the last to write must have seen every part.
-    let lock = std::fs::File::create(database.with_file_name("lock")).and_then(|file| file.lock().map(|()| file));
-    let text: String =
-        files::matching(&parts, "[0-9a-f]*").iter().filter_map(|part| files::read_text(part).ok()).collect();
-    let exists = |line: &&str| line.parse().is_ok_and(|entry| Path::new(json::text(&entry, "file")).is_file());
-    let written = files::update(
-        database,
-        format!("[\n{}\n]\n", text.lines().filter(exists).collect::<Vec<_>>().join(",\n")).as_bytes(),
-    );
-    drop(lock);
-    written
+
+    /// Generated headers are in a folder of one profile, so the database gets a copy that outlives it.
+    fn copy_of(&self, dir: &Path, out_dir: &Path) -> Result<PathBuf> {
+        let below = files::text(dir.strip_prefix(out_dir).unwrap_or(dir));
+        let copy = self.dir.join(format!("headers-{}", Digest::of_list([&self.id, &below]).short()));
+        let headers =
+            |dir: &Path| ["h", "hpp", "cuh", "inc"].map(|kind| files::matching(dir, &format!("**/*.{kind}"))).concat();
+        let moved = |path: &Path, from: &Path, to: &Path| to.join(path.strip_prefix(from).unwrap_or(path));
+        for old in headers(&copy).iter().filter(|old| !moved(old, &copy, dir).exists()) {
+            let _ = std::fs::remove_file(old);
+        }
+        for header in headers(dir) {
+            self.cache.update_file(&moved(&header, dir, &copy), &files::read(&header)?)?;
+        }
+        Ok(copy)
+    }
+
+    fn merge(&self, entries: &str) -> Result<()> {
+        let (database, parts) = (self.dir.join(FILE), self.dir.join("parts"));
+        if database.is_file() && std::fs::read(parts.join(&self.id)).is_ok_and(|old| old == entries.as_bytes()) {
+            return Ok(());
+        }
+        self.cache.update_file(&parts.join(&self.id), entries.as_bytes())?;
+        // Build scripts run at the same time, and the last to write must have seen every part.
+        let _lock = std::fs::File::create(self.dir.join("lock")).and_then(|file| file.lock().map(|()| file));
+        let text: String =
+            files::matching(&parts, "[0-9a-f]*").iter().filter_map(|part| files::read_text(part).ok()).collect();
+        let exists = |line: &&str| line.parse().is_ok_and(|entry| Path::new(json::text(&entry, "file")).is_file());
+        let list = text.lines().filter(exists).collect::<Vec<_>>().join(",\n");
+        Ok(self.cache.update_file(&database, format!("[\n{list}\n]\n").as_bytes())?)
+    }
 }

@@ -1,7 +1,7 @@
 //! The Rust source that embeds images: one module for each source file.
 
-use super::rust::{Names, doc_code, sanitize};
 use crate::files;
+use crate::rust::{Names, doc_code, sanitize};
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};

@@ -4,62 +4,108 @@
 //! their plain names, keeps the rest of their folders from shadowing system libraries, and makes
 //! `cargo run` and `cargo test` put them on the loader's path.
 
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::host::{Host, gcc_release};
-use crate::process::Command;
-use crate::toolkit::library::Located;
-use crate::{Library, Toolkit, files};
-use std::collections::BTreeSet;
+use super::{archive, driver_stub};
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::files;
+use crate::flags::Flags;
+use crate::host::Host;
+use crate::host::identify::gcc_release;
+use crate::toolkit::Toolkit;
+use crate::toolkit::library::{Library, Located};
+use engine::{Command, Digest, lock};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+/// The archives of the user's code that this build script has linked, each with the name that it is linked by.
+static ARCHIVES: Mutex<Vec<(String, PathBuf)>> = Mutex::new(Vec::new());
 
 /// Not `cuda`: cudarc opens `libcuda.so` by name, and must never get the stub.
 const DRIVER_STUB: &str = "cuda_driver_stub";
 
 /// Writes a crate's link lines.
 pub struct Linker<'a> {
-    env: &'a Env,
-    toolkit: &'a Toolkit,
+    pub(super) cx: &'a Context,
+    pub(super) toolkit: &'a Toolkit,
     dir: PathBuf,
 }
 
 impl<'a> Linker<'a> {
     /// A linker for this build script.
-    pub fn new(env: &'a Env, toolkit: &'a Toolkit) -> Result<Self> {
+    pub fn new(cx: &'a Context, toolkit: &'a Toolkit) -> Result<Self> {
         // A folder for each toolkit, so that the linker never finds an earlier one's libraries.
-        let dir = env.out_dir()?.join(format!("cuda-lib-{}", toolkit.identity.short()));
+        let dir = cx.env.out_dir()?.join(format!("cuda-lib-{}", toolkit.identity.short()));
         files::create_dir(&dir)?;
-        env.cargo.directive("rustc-link-search", format!("native={}", files::text(&dir)));
-        Ok(Linker { env, toolkit, dir })
+        cx.cargo.directive("rustc-link-search", format!("native={}", files::text(&dir)));
+        Ok(Linker { cx, toolkit, dir })
     }
 
-    fn library(&self, spec: &str) {
-        self.env.cargo.directive("rustc-link-lib", spec);
+    pub(super) fn library(&self, spec: &str) {
+        self.cx.cargo.directive("rustc-link-lib", spec);
     }
 
     fn expose(&self, file: &Path, name: &str) -> Result<()> {
-        self.env.cargo.watch(file);
-        let second = loader_folder(self.env).filter(|_| name.contains(".so")).map(|dir| dir.join(name));
+        self.cx.cargo.watch_file(file);
+        let second = loader_folder(self.cx).filter(|_| name.contains(".so")).map(|dir| dir.join(name));
         let second = second.filter(|link| link.is_symlink() || !link.exists());
-        second.into_iter().chain([self.dir.join(name)]).try_for_each(|link| files::link(file, &link))
+        second.into_iter().chain([self.dir.join(name)]).try_for_each(|link| Ok(files::link(file, &link)?))
+    }
+
+    /// Links an archive that is in `OUT_DIR`.
+    pub(crate) fn own_archive(&self, file: &Path) {
+        let name = library_name(file).0;
+        self.cx.cargo.directive("rustc-link-search", format!("native={}", files::text(file.parent().unwrap_or(file))));
+        self.library(&format!("static={name}"));
+        lock(&ARCHIVES).push((name, file.to_owned()));
+    }
+
+    /// Links an archive of the user's, under a name that hides no other library.
+    pub(super) fn other_archive(&self, file: &Path, is_whole: bool) -> Result<()> {
+        let (mut name, mut archives) = (crate::rust::sanitize(&library_name(file).0), lock(&ARCHIVES));
+        if archive::is_taken(&name) || is_whole || archives.iter().any(|known| known.0 == name && known.1 != file) {
+            name += &format!("_{}", &Digest::of(files::text(file)).short()[..8]);
+        }
+        self.library(&format!("static{}={name}", if is_whole { ":+whole-archive" } else { "" }));
+        self.expose(
+            file,
+            &if self.cx.env.target().is_msvc() { format!("{name}.lib") } else { format!("lib{name}.a") },
+        )?;
+        archives.extend((!is_whole).then(|| (name, file.to_owned())));
+        Ok(())
+    }
+
+    /// GNU ld reads each archive once, so those that need each other are named again as a group, in a linker script.
+    fn group_archives(&self) -> Result<()> {
+        let archives = lock(&ARCHIVES);
+        if archives.len() < 2 || self.cx.env.target().is_msvc() || self.uses_zig() {
+            return Ok(());
+        }
+        let members: String = archives.iter().map(|(name, _)| format!(" -l{name}")).collect();
+        let name = format!("cuda_build_group_{}", &Digest::of(&members).short()[..8]);
+        self.library(&format!("static:-bundle={name}"));
+        Ok(files::update(&self.dir.join(format!("lib{name}.a")), format!("GROUP ({members} )\n").as_bytes())?)
+    }
+
+    fn uses_zig(&self) -> bool {
+        self.cx.env.peek("RUSTC_LINKER").is_some_and(|linker| files::name(linker.as_ref()).contains("zig"))
     }
 
     /// Links any archive or shared library, by its path.
-    pub fn file(&self, file: &Path) -> Result<()> {
-        let name = files::name(file);
-        let (stem, kind) = match (name.split_once(".so"), name.rsplit_once('.')) {
-            (Some((stem, _)), _) => (stem, "so"),
-            (_, Some(parts)) => parts,
-            _ => (name.as_str(), ""),
-        };
-        let bare = if kind == "lib" { stem } else { stem.strip_prefix("lib").unwrap_or(stem) };
-        self.expose(file, &if kind == "lib" { name.clone() } else { format!("lib{bare}.{kind}") })?;
+    pub(super) fn file(&self, file: &Path) -> Result<()> {
+        let (name, kind) = library_name(file);
+        self.expose(file, &if kind == "lib" { files::name(file) } else { format!("lib{name}.{kind}") })?;
         if kind == "so" {
-            let versions =
-                files::matching(file.parent().unwrap_or(file), &format!("{}.so.*", glob::Pattern::escape(stem)));
+            let pattern =
+                format!("{}.so*", glob::Pattern::escape(files::name(file).split(".so").next().unwrap_or_default()));
+            let versions = files::matching(file.parent().unwrap_or(file), &pattern);
             versions.iter().try_for_each(|version| self.expose(version, &files::name(version)))?;
         }
-        self.library(&format!("{}={bare}", if kind == "a" { "static" } else { "dylib" }));
+        self.library(&match (name.as_str(), kind.as_str()) {
+            // `-lcudart` would also match the alias of the static runtime.
+            ("cudart", "so") => "dylib:+verbatim=libcudart.so".to_owned(),
+            (_, "a") => format!("static={name}"),
+            _ => format!("dylib={name}"),
+        });
         Ok(())
     }
 
@@ -71,7 +117,10 @@ impl<'a> Linker<'a> {
         }
         if located.library == Library::Driver {
             self.library(&format!("dylib={DRIVER_STUB}"));
-            return files::update(&self.dir.join(format!("lib{DRIVER_STUB}.so")), &driver_stub(self.env, located)?);
+            return Ok(files::update(
+                &self.dir.join(format!("lib{DRIVER_STUB}.so")),
+                &driver_stub::content(self.cx, located)?,
+            )?);
         }
         self.loadable(located)?;
         located
@@ -109,48 +158,77 @@ impl<'a> Linker<'a> {
     }
 
     /// What C++ objects and the static runtime need.
-    pub(crate) fn system_libraries(&self) {
-        if !self.env.target().is_msvc() {
+    fn system_libraries(&self) {
+        if !self.cx.env.target().is_msvc() {
             ["stdc++", "dl", "rt", "pthread"].iter().for_each(|name| self.library(name));
         }
-    }
-
-    /// Links every object of an archive, needed yet or not.
-    #[cfg(feature = "cmake")]
-    pub(crate) fn whole_archive(&self, file: &Path) -> Result<()> {
-        let name = format!("whole_{}", crate::digest::Digest::of(files::text(file)).short());
-        self.library(&format!("static:+whole-archive={name}"));
-        self.expose(file, &if self.env.target().is_msvc() { format!("{name}.lib") } else { format!("lib{name}.a") })
     }
 
     fn archive(&self, located: &Located, name: &str) -> Result<()> {
         let file = located.file(&format!("lib{name}.a")).or_else(|| located.file(&format!("{name}.lib")));
         self.file(&file.ok_or_else(|| {
-            Error::new(format!("{} has no lib{name}.a for {}", self.toolkit, self.env.target().cpu()))
-                .help("install the toolkit's static libraries for this target")
+            Error::new(
+                ErrorKind::MissingLibrary,
+                format!("{} has no lib{name}.a for {}", self.toolkit, self.cx.env.target().cpu()),
+            )
+            .help("install the toolkit's static libraries for this target")
         })?)
     }
 
     /// Links what objects from `host` and the toolkit need.
-    pub(crate) fn runtime(&self, host: &Host, rdc: bool) -> Result<()> {
-        let runtime = Located::find(self.env, self.toolkit, Library::Runtime)?;
-        if rdc {
+    pub(crate) fn runtime(&self, host: &Host, flags: &Flags) -> Result<()> {
+        let runtime = Located::find(self.cx, self.toolkit, Library::Runtime)?;
+        self.group_archives()?;
+        if flags.rdc && flags.device_runtime != "none" {
             self.archive(&runtime, "cudadevrt")?;
         }
-        self.cxx_library(host)?;
-        self.archived(&runtime)
+        self.cxx_library(host, flags)?;
+        match flags.runtime.as_str() {
+            "none" => self.system_libraries(),
+            "shared" => self.shared(&runtime).map(|()| self.system_libraries())?,
+            _ => {
+                // For `#[link(name = "cudart")]` in the crate's Rust: a program must have one runtime.
+                runtime.file("libcudart_static.a").iter().try_for_each(|file| self.expose(file, "libcudart.a"))?;
+                self.archived(&runtime)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The same, where a link line has named the toolkit's libraries.
+    #[cfg(feature = "cmake")]
+    pub(crate) fn cxx_runtime(&self, host: &Host, flags: &Flags) -> Result<()> {
+        self.group_archives()?;
+        self.cxx_library(host, flags).map(|()| self.system_libraries())
+    }
+
+    /// Whether the C++ library that the linker would choose cannot serve this compiler's code.
+    fn needs_own_library(&self, host: &Host) -> bool {
+        if self.uses_zig() {
+            let mentions_std = |bytes: Vec<u8>| {
+                ["_ZSt", "_ZNSt", "_ZNKSt"].iter().any(|name| String::from_utf8_lossy(&bytes).contains(name))
+            };
+            let uses_std = lock(&ARCHIVES).iter().any(|(_, file)| files::read(file).is_ok_and(mentions_std));
+            if uses_std {
+                self.cx.cargo.pass_on(&format!(
+                    "warning: zig links libc++, but {host} compiled this code for libstdc++, so that is linked statically; it needs this machine's glibc"
+                ));
+            }
+            return uses_std;
+        }
+        let linker = self.cx.env.which(self.cx.env.peek("RUSTC_LINKER").unwrap_or("cc"));
+        let major = |driver: &Path| gcc_release(driver).map(|(major, _)| major);
+        linker.is_some_and(|linker| !self.cx.env.target().is_msvc() && major(&host.library_owner) > major(&linker))
     }
 
     /// Code from a newer GCC than the linker's needs that GCC's libstdc++, also when it runs.
-    pub(crate) fn cxx_library(&self, host: &Host) -> Result<()> {
-        if host.flags.iter().any(|flag| flag == "-stdlib=libc++") {
+    fn cxx_library(&self, host: &Host, flags: &Flags) -> Result<()> {
+        let mut all = host.flags.iter().chain(&flags.host).chain(&flags.device);
+        if all.any(|flag| flag.name.ends_with("-stdlib") && flag.values == ["libc++"]) {
             self.library("c++");
             return Ok(());
         }
-        let linker =
-            self.env.which(self.env.peek("RUSTC_LINKER").unwrap_or("cc")).filter(|_| !self.env.target().is_msvc());
-        let Some(linker) = linker else { return Ok(()) };
-        if gcc_release(&host.library_owner).map(|(major, _)| major) <= gcc_release(&linker).map(|(major, _)| major) {
+        if !self.needs_own_library(host) {
             return Ok(());
         }
         let locate = |name: &str| {
@@ -171,40 +249,26 @@ impl<'a> Linker<'a> {
     }
 }
 
-/// With `build.build-dir`, cargo keeps `OUT_DIR` off the loader's path, but not the `deps` folder above it.
-fn loader_folder(env: &Env) -> Option<PathBuf> {
-    // Cargo starts this path with the profile's folder for products, then its `deps`: in one place by default.
-    let path: Vec<PathBuf> = std::env::split_paths(env.peek("LD_LIBRARY_PATH")?).collect();
-    let profile = path.iter().find(|dir| dir.ends_with("deps"))?.parent()?;
-    let deps = env.out_dir().ok()?.ancestors().nth(3)?.join("deps");
-    (!path.iter().any(|dir| dir == profile) && deps.is_dir()).then_some(deps)
+/// The name in `lib{name}.so.1` and its kin, and the kind of file: `so`, `a` or `lib`.
+pub(super) fn library_name(file: &Path) -> (String, String) {
+    let name = files::name(file);
+    let (stem, kind) = name.rsplit_once('.').unwrap_or((&name, ""));
+    let (stem, kind) = name.split_once(".so.").map_or((stem, kind), |(stem, _)| (stem, "so"));
+    (if kind == "lib" { stem } else { stem.strip_prefix("lib").unwrap_or(stem) }.to_owned(), kind.to_owned())
 }
 
-/// The toolkit's stub of the driver, or for pip's, which has none, one made from the names in `cuda.h`.
-pub(crate) fn driver_stub(env: &Env, located: &Located) -> Result<Vec<u8>> {
-    if let Some(stub) = located.file("stubs/libcuda.so") {
-        return files::read(&stub);
-    }
-    let header = files::read_text(&located.include_dir.join("cuda.h"))?;
-    let is_function =
-        |word: &&str| word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()));
-    let words = header
-        .match_indices("cu")
-        .filter_map(|(at, _)| header[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
-    let functions = words.filter(is_function).chain(["cuProfilerStart", "cuProfilerStop"]);
-    let names: BTreeSet<String> =
-        functions.flat_map(|name| ["", "_ptds", "_ptsz"].map(|variant| format!("{name}{variant}"))).collect();
-    let labels: String =
-        names.iter().map(|name| format!(".globl {name}\n.type {name}, %function\n{name}:\n")).collect();
-
-    let scratch = env.scratch()?;
-    files::write(
-        &scratch.0.join("stub.s"),
-        format!(".text\n{labels}ret\n.section .note.GNU-stack,\"\",%progbits\n").as_bytes(),
-    )?;
-    let linker = Command::new(env.peek("RUSTC_LINKER").unwrap_or("cc")).in_dir(&scratch.0).env("TMPDIR", ".");
-    linker
-        .args(["-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1", "stub.s", "-o", "stub.so"])
-        .check("install a C compiler as `cc`, or a toolkit that has stubs/libcuda.so")?;
-    files::read(&scratch.0.join("stub.so"))
+/// With `build.build-dir`, cargo keeps `OUT_DIR` off the loader's path. This is a folder that is on it: `deps`, or in
+/// the layout that has none, the one for the programs.
+fn loader_folder(cx: &Context) -> Option<PathBuf> {
+    let (out_dir, target) = (cx.env.out_dir().ok()?, cx.env.target().triple);
+    // A build script's path has the host's folders.
+    let path: Vec<PathBuf> = std::env::split_paths(cx.env.peek("LD_LIBRARY_PATH")?).collect();
+    let profile = out_dir.ancestors().find(|dir| dir.ends_with("build"))?.parent()?;
+    let programs = path.iter().find(|dir| dir.file_name() == profile.file_name())?;
+    let programs = match profile.parent()?.ends_with(&target) {
+        true => programs.with_file_name(target).join(profile.file_name()?),
+        false => programs.clone(),
+    };
+    let deps = profile.join("deps");
+    (programs != profile).then(|| if deps.is_dir() { deps } else { programs }).filter(|dir| dir.is_dir())
 }

@@ -1,41 +1,46 @@
 //! The compilers to consider, in order.
 
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::plan::Options;
-use crate::{Compiler, Toolkit, files};
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::files;
+use crate::options::Options;
+use crate::process::COMPILER_CACHES;
+use crate::settings::Compiler;
+use crate::toolkit::Toolkit;
 use std::path::{Path, PathBuf};
 
-const WRAPPERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
-
 /// The compiler that the user insists on, and where they said so.
-pub fn explicit(env: &Env, options: &Options, ccbin: Option<(String, String)>) -> Result<Option<(PathBuf, String)>> {
-    let variable = |name: &str| env.get(name).map(|value| (value.to_owned(), name.to_owned()));
+pub fn explicit(cx: &Context, options: &Options) -> Result<Option<(PathBuf, String)>> {
+    let variable = |name: &str| cx.env.get(name).map(|value| (value.to_owned(), name.to_owned()));
     let named = match options.compiler {
         // A GCC named as nvcc's host says nothing about which clang to use.
         Compiler::Clang => {
             ["CUDACXX", "CUDAHOSTCXX"].into_iter().filter_map(variable).find(|(value, _)| is_clang(value.as_ref()))
         }
-        _ => variable("CUDAHOSTCXX").or(ccbin).or_else(|| variable("NVCC_CCBIN")),
+        _ => variable("CUDAHOSTCXX").or(options.flags.host_compiler.clone()).or_else(|| variable("NVCC_CCBIN")),
     };
     let Some((value, origin)) = named else { return Ok(None) };
-    match program(env, &value) {
+    match program(cx, &value) {
         Some(path) => Ok(Some((path, origin))),
-        None => Err(Error::new(format!("the host compiler {value} (from {origin}) does not exist"))
-            .help(format!("correct {origin}, or remove it to have a compiler chosen"))),
+        None => Err(Error::new(
+            ErrorKind::InvalidSetting,
+            format!("the host compiler {value} (from {origin}) does not exist"),
+        )
+        .help(format!("correct {origin}, or remove it to have a compiler chosen"))),
     }
 }
 
 /// The compiler in a setting such as `g++-12`, `ccache g++ -m64`, or a folder as nvcc takes it.
-fn program(env: &Env, value: &str) -> Option<PathBuf> {
-    let whole = env.typed_path(value);
+fn program(cx: &Context, value: &str) -> Option<PathBuf> {
+    let whole = cx.env.typed_path(value);
     if whole.is_dir() {
-        return ["g++", "cl", "clang++"].iter().find_map(|name| env.which(whole.join(name)));
+        return ["g++", "cl", "clang++"].iter().find_map(|name| cx.env.which(whole.join(name)));
     }
-    let is_wrapper = |word: &&str| WRAPPERS.contains(&files::name(word.as_ref()).as_str());
-    let path = env.which(&whole).or_else(|| env.which(value.split_whitespace().find(|word| !is_wrapper(word))?))?;
+    let is_wrapper = |word: &&str| COMPILER_CACHES.contains(&files::name(word.as_ref()).as_str());
+    let path =
+        cx.env.which(&whole).or_else(|| cx.env.which(value.split_whitespace().find(|word| !is_wrapper(word))?))?;
     if !value.contains(['/', '\\']) && !path.starts_with("/usr/bin") {
-        env.cargo.watch_variable("PATH");
+        cx.env.watch("PATH");
     }
     Some(path)
 }
@@ -44,26 +49,18 @@ fn is_clang(path: &Path) -> bool {
     files::name(path).contains("clang")
 }
 
-pub fn all(env: &Env, toolkit: &Toolkit, options: &Options) -> Result<Vec<PathBuf>> {
-    let target = env.target();
-    let kind = if target.is_cross() { "TARGET_CXX" } else { "HOST_CXX" };
-    let variables = [
-        format!("CXX_{}", target.triple),
-        format!("CXX_{}", target.triple.replace(['-', '.'], "_")),
-        kind.into(),
-        "CXX".into(),
-    ];
-    let mut found: Vec<PathBuf> =
-        variables.iter().find_map(|name| env.get(name)).and_then(|value| program(env, value)).into_iter().collect();
+pub fn all(cx: &Context, toolkit: &Toolkit, options: &Options) -> Result<Vec<PathBuf>> {
+    let target = cx.env.target();
+    let mut found: Vec<PathBuf> = cx.env.for_target("CXX").and_then(|value| program(cx, value)).into_iter().collect();
 
     if target.is_msvc() {
         found.extend(cc::windows_registry::find_tool(&target.triple, "cl.exe").map(|tool| tool.path().to_owned()));
-        found.extend(env.which("cl"));
+        found.extend(cx.env.which("cl"));
         return Ok(found);
     }
     let prefix = if target.is_cross() { format!("{}-*", target.cpu()) } else { String::new() };
     let on_path =
-        |pattern: &str| env.path_dirs().iter().flat_map(|dir| files::matching(dir, pattern)).collect::<Vec<_>>();
+        |pattern: &str| cx.env.path_dirs().iter().flat_map(|dir| files::matching(dir, pattern)).collect::<Vec<_>>();
     // The folders' order decides only between equal versions.
     let newest_first = |pattern: &str| {
         let paths = on_path(pattern);
@@ -76,7 +73,7 @@ pub fn all(env: &Env, toolkit: &Toolkit, options: &Options) -> Result<Vec<PathBu
     found.extend(newest_first(&format!("{prefix}g++-[0-9]*")));
     found.extend(toolkit.bundled_compiler.clone());
     let conda = format!("{}-conda-linux-gnu-g++", target.cpu());
-    found.extend(on_path(&conda).into_iter().chain(env.which(toolkit.root().join("bin").join(&conda))));
+    found.extend(on_path(&conda).into_iter().chain(cx.env.which(toolkit.root().join("bin").join(&conda))));
     found.extend(files::matching("/opt/rh".as_ref(), "gcc-toolset-*/root/usr/bin/g++"));
     found.extend(on_path("clang++"));
     found.extend(newest_first("clang++-[0-9]*"));
@@ -89,7 +86,7 @@ pub fn all(env: &Env, toolkit: &Toolkit, options: &Options) -> Result<Vec<PathBu
     let mut seen = std::collections::HashSet::new();
     let identity = |path: &PathBuf| {
         Some(files::real(path))
-            .filter(|real| !WRAPPERS.contains(&files::name(real).as_str()))
+            .filter(|real| !COMPILER_CACHES.contains(&files::name(real).as_str()))
             .unwrap_or_else(|| path.clone())
     };
     found.retain(|path| path.is_file() && seen.insert(identity(path)));

@@ -1,89 +1,122 @@
 //! What a compiler says about itself.
 
 use super::{Family, Host};
-use crate::digest::Digest;
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::context::Context;
+use crate::error::Result;
 use crate::files;
-use crate::process::Command;
+use crate::flags::{self, Flags, Reader, nvcc};
+use crate::process::{DEPFILE_VARIABLES, Wrapper};
+use engine::Digest;
+use engine::{Command, Output};
 use std::path::{Path, PathBuf};
 
 /// cc, set up so that its answers are the same in every cargo profile.
-pub(crate) fn cc_build(env: &Env, scratch: &Path) -> cc::Build {
-    let target = env.target();
+pub(crate) fn cc_build(cx: &Context, scratch: &Path) -> cc::Build {
+    let target = cx.env.target();
     let mut build = cc::Build::new();
     build.cpp(true).target(&target.triple).host(&target.host).out_dir(scratch).opt_level(3).debug(false).pic(true);
     build.inherit_rustflags(false).force_frame_pointer(false).cargo_metadata(false).cargo_warnings(false);
     // cc reads these itself, and is told to print nothing.
-    for name in ["CXXFLAGS", "AR", "ARFLAGS"] {
-        let kind = if target.is_cross() { "TARGET" } else { "HOST" };
-        let forms = [
-            name.to_owned(),
-            format!("{kind}_{name}"),
-            format!("{name}_{}", target.triple),
-            format!("{name}_{}", target.triple.replace(['-', '.'], "_")),
-        ];
-        forms.iter().for_each(|form| env.cargo.watch_variable(form));
+    for name in ["CXXFLAGS", "CPPFLAGS", "AR", "ARFLAGS"] {
+        cx.env.for_target(name);
     }
-    env.cargo.watch_variable("CRATE_CC_NO_DEFAULTS");
+    ["CRATE_CC_NO_DEFAULTS", "CROSS_COMPILE", "CC_KNOWN_WRAPPER_CUSTOM"].iter().for_each(|name| cx.env.watch(name));
     build
 }
 
-pub fn identify(env: &Env, path: &Path) -> Result<Host> {
-    let scratch = env.scratch()?;
-    let tool = cc_build(env, &scratch.0)
-        .shell_escaped_flags(true)
-        .compiler(path)
-        .try_get_compiler()
-        .map_err(|cause| Error::new(cause.to_string()))?;
+/// Why a program cannot be the host compiler, in words.
+pub enum Unfit {
+    Processor(String),
+    Other(String),
+}
+
+impl From<engine::Error> for Unfit {
+    fn from(error: engine::Error) -> Self {
+        Unfit::Other(error.to_string())
+    }
+}
+
+/// The outer error is one that no other compiler would be spared, such as a bad flag in `CXXFLAGS`.
+pub fn identify(cx: &Context, path: &Path) -> Result<Result<Host, Unfit>> {
+    let scratch = cx.scratch()?;
+    let tool = match cc_build(cx, scratch.path()).shell_escaped_flags(true).compiler(path).try_get_compiler() {
+        Ok(tool) => tool,
+        Err(cause) => return Ok(Err(Unfit::Other(cause.to_string()))),
+    };
     // nvcc sets the standard; warnings are the user's choice; rustc cannot link GCC's LTO objects.
     let ours = |flag: &String| {
         !["-w", "-Wall", "-Wextra", "-W4", "-nologo"].contains(&flag.as_str())
             && !["-std=", "-flto"].iter().any(|start| flag.starts_with(start))
     };
-    let mut flags: Vec<String> =
+    let mut words: Vec<String> =
         tool.args().iter().map(|flag| flag.to_string_lossy().into_owned()).filter(ours).collect();
-    if tool.is_like_msvc() {
-        flags.push("-Zc:preprocessor".into());
-    }
-    let blank = Host {
-        path: path.to_owned(),
-        family: Family::Msvc,
-        version: (0, 0),
-        flags,
-        library_flags: Vec::new(),
-        library_owner: path.to_owned(),
-        system_includes: Vec::new(),
-        backend: None,
-        identity: Digest::default(),
-        is_presumed: false,
-    };
-    if tool.is_like_msvc() { msvc(blank) } else { gnu(env, blank) }
+    let is_msvc = tool.is_like_msvc();
+    words.extend(is_msvc.then(|| "-Zc:preprocessor".to_owned()));
+    // Its link flags are left behind: the variable is for compiling.
+    let mut flags = Flags::default();
+    flags.add_host(Reader { options: &nvcc::Options::new(""), origin: "CXXFLAGS", is_msvc }, words)?;
+    let family = if is_msvc { Family::Msvc } else { Family::Gcc };
+    Ok(complete(cx, Host { flags: flags.host, flag_files: flags.files, ..Host::unidentified(path, family) }))
 }
 
-fn msvc(host: Host) -> Result<Host> {
+/// Asks the compiler for all that [`Host::unidentified`] leaves out.
+pub fn complete(cx: &Context, mut host: Host) -> Result<Host, Unfit> {
+    host.wrapper = Wrapper::of(cx, &host.path);
+    host.programs.extend(host.wrapper.iter().flat_map(|script| script.files.clone()));
+    if host.family == Family::Msvc { msvc(host) } else { gnu(cx, host) }
+}
+
+fn msvc(host: Host) -> Result<Host, Unfit> {
     let banner = Command::new(&host.path).run()?.stderr;
     let version = banner
         .split_whitespace()
         .map(files::numbers)
         .find(|numbers| numbers.len() >= 3)
-        .ok_or_else(|| Error::new("it does not answer like a C++ compiler"))?;
+        .ok_or_else(|| Unfit::Other("it does not answer like a C++ compiler".into()))?;
     if banner.lines().next().is_some_and(|line| line.trim_end().ends_with("x86")) {
-        return Err(Error::new("it builds for 32 bits"));
+        return Err(Unfit::Processor("it builds for 32 bits".into()));
     }
     Ok(Host { version: (version[0], version[1]), identity: Digest::of(banner), ..host })
 }
 
-fn gnu(env: &Env, host: Host) -> Result<Host> {
+/// Has a compiler preprocess an empty file, and print its macros, programs and include path.
+fn ask(path: &Path, flags: &[String]) -> engine::Result<Output> {
     // The user's folders are not the system's, though the compiler lists them together.
-    let ask = Command::new(&host.path).env("CPATH", "").env("CPLUS_INCLUDE_PATH", "");
-    let is_locating = |flag: &&String| {
-        flag.starts_with("--target=")
-            || flag.starts_with("--sysroot=")
-            || flag.starts_with("--gcc-")
-            || flag.starts_with("-stdlib=")
-    };
-    let answer = ask.args(host.flags.iter().filter(is_locating)).args(["-E", "-dM", "-v", "-x", "c++", "-"]).run()?;
+    let unset = ["CPATH", "CPLUS_INCLUDE_PATH"].iter().chain(&DEPFILE_VARIABLES);
+    let command = unset.fold(Command::new(path), |command, name| command.env(name, ""));
+    command.args(flags).args(["-E", "-dM", "-v", "-x", "c++", "-"]).run()
+}
+
+/// The folders that it searches, and those that it would search if they existed.
+fn folders_in(answer: &Output) -> (Vec<String>, Vec<String>) {
+    let list = answer.stderr.lines().skip_while(|line| !line.starts_with("#include "));
+    let list = list.take_while(|line| !line.starts_with("End of")).filter_map(|line| line.strip_prefix(' '));
+    let missing = answer.stderr.lines().filter_map(|line| line.strip_prefix("ignoring nonexistent directory \""));
+    (list.map(String::from).collect(), missing.map(|rest| rest.trim_end_matches('"').to_owned()).collect())
+}
+
+/// The include path under flags whose meaning we do not know.
+pub fn include_path(host: &Host, flags: &[String]) -> Vec<String> {
+    let (found, missing) = ask(&host.path, flags).map(|answer| folders_in(&answer)).unwrap_or_default();
+    [found, missing].concat()
+}
+
+/// The programs that the answer names: the real driver behind a wrapper, its back end, and GCC's assembler.
+fn add_programs(cx: &Context, host: &mut Host, answer: &Output) {
+    let value = |name: &str| answer.stderr.lines().find_map(|line| line.strip_prefix(name));
+    let backend = answer.stderr.split_whitespace().find(|word| word.ends_with("/cc1plus")).map(PathBuf::from);
+    let clang = value("InstalledDir: ").and_then(|dir| cx.env.which(Path::new(dir).join("clang++")));
+    let driver = value("COLLECT_GCC=").and_then(|name| cx.env.which(name));
+    let is_in_system = |path: &PathBuf| path.starts_with("/usr/bin") || path.starts_with("/bin");
+    host.searches_path =
+        value("COLLECT_GCC=").is_some_and(|name| !name.contains('/')) && !driver.iter().all(is_in_system);
+    let tool_dirs = value("COMPILER_PATH=").map(|dirs| std::env::split_paths(dirs).chain(cx.env.path_dirs()));
+    let assembler = tool_dirs.and_then(|dirs| files::find_program("as".as_ref(), &dirs.collect::<Vec<_>>()));
+    host.programs.extend([driver, backend, clang, assembler].into_iter().flatten());
+}
+
+fn gnu(cx: &Context, mut host: Host) -> Result<Host, Unfit> {
+    let answer = ask(&host.path, &host.locating_flags())?;
     let number = |name: &str| {
         answer.stdout.split_once(&format!("#define {name} "))?.1.lines().next()?.trim().parse::<u64>().ok()
     };
@@ -91,28 +124,24 @@ fn gnu(env: &Env, host: Host) -> Result<Host> {
         (Some(major), _) => (Family::Clang, major, number("__clang_minor__")),
         (_, Some(major)) => (Family::Gcc, major, number("__GNUC_MINOR__")),
         _ => {
-            return Err(Error::new(format!(
+            return Err(Unfit::Other(format!(
                 "it cannot compile C++: {}",
                 answer.stderr.lines().last().unwrap_or("no answer").trim()
             )));
         }
     };
-    let target = env.target();
+    let target = cx.env.target();
     if ["x86_64", "aarch64"].contains(&target.cpu()) && number(&format!("__{}__", target.cpu())).is_none() {
-        return Err(Error::new(format!("it builds for another processor than {}", target.cpu())));
+        return Err(Unfit::Processor(format!("it builds for another processor than {}", target.cpu())));
     }
-    let listed = answer
-        .stderr
-        .lines()
-        .skip_while(|line| !line.starts_with("#include <...>"))
-        .skip(1)
-        .take_while(|line| line.starts_with(' '));
-    let system_includes: Vec<String> = listed.map(|line| line.trim().to_owned()).collect();
-    let backend = answer.stderr.split_whitespace().find(|word| word.ends_with("/cc1plus")).map(PathBuf::from);
-    let programs =
-        [Some(&host.path), backend.as_ref()].into_iter().flatten().map(|path| Digest::of_tool(path).to_string());
-    let identity = Digest::of_list(programs.chain(system_includes.iter().cloned()).chain([answer.stdout.clone()]));
-    Ok(Host { family, version: (major, minor.unwrap_or(0)), system_includes, backend, identity, ..host })
+    let (system_includes, _) = folders_in(&answer);
+    add_programs(cx, &mut host, &answer);
+    // GCC lists the options that a wrapper added.
+    let options = answer.stderr.lines().find(|line| line.starts_with("COLLECT_GCC_OPTIONS=")).unwrap_or_default();
+    let programs = host.programs.iter().map(|path| Digest::of_tool(path).to_string());
+    let identity =
+        Digest::of_list(programs.chain(system_includes.clone()).chain([options.into(), answer.stdout.clone()]));
+    Ok(Host { family, version: (major, minor.unwrap_or(0)), system_includes, identity, ..host })
 }
 
 /// clang with the libstdc++ of `gcc` in place of its own choice.
@@ -127,7 +156,7 @@ pub fn with_library_of(clang: &Host, gcc: &Host) -> Option<Host> {
     let library_flags: Vec<String> =
         ["-nostdinc++".to_owned()].into_iter().chain(library.iter().map(|dir| format!("-isystem{dir}"))).collect();
     Some(Host {
-        flags: clang.flags.iter().chain(&library_flags).cloned().collect(),
+        flags: [clang.flags.clone(), flags::gnu::parse(library_flags.clone(), false)].concat(),
         system_includes: library
             .iter()
             .chain(clang.system_includes.iter().filter(|dir| !is_library(dir)))

@@ -1,28 +1,40 @@
 //! Reasons to refuse a compiler without running it: the toolkit's limits, and a plugin's LLVM.
 
 use super::{Family, Host};
-use crate::plan::Options;
-use crate::{Compiler, Toolkit, files};
+use crate::files;
+use crate::options::Options;
+use crate::settings::Compiler;
+use crate::toolkit::Toolkit;
 
-pub fn objection(toolkit: &Toolkit, options: &Options, host: &Host) -> Option<String> {
+/// A reason, in words.
+pub enum Objection {
+    Plugin(String),
+    Version(String),
+}
+
+pub fn objection(toolkit: &Toolkit, options: &Options, host: &Host) -> Option<Objection> {
     for (plugin, _) in &options.plugins {
         match llvm_of(&String::from_utf8_lossy(&std::fs::read(plugin).ok()?)) {
-            _ if host.family != Family::Clang => return Some("only clang can load a pass plugin".into()),
+            _ if host.family != Family::Clang => {
+                return Some(Objection::Plugin("only clang can load a pass plugin".into()));
+            }
             Some(llvm) if llvm != host.version.0 => {
-                return Some(format!("the plugin {} was built for LLVM {llvm}", files::name(plugin)));
+                return Some(Objection::Plugin(format!(
+                    "the plugin {} was built for LLVM {llvm}",
+                    files::name(plugin)
+                )));
             }
             _ => {}
         }
     }
-    let unchecked = options.compiler == Compiler::Clang
-        || options.flags.iter().any(|flag| flag.ends_with("-allow-unsupported-compiler"));
+    let unchecked = options.compiler == Compiler::Clang || options.allows_any_compiler();
     let newest = newest(toolkit, host.family).filter(|_| !unchecked)?;
     match host.family {
         Family::Msvc if host.version.0 * 100 + host.version.1 > newest => {
-            Some(format!("this toolkit accepts MSVC up to {}.{}", newest / 100, newest % 100))
+            Some(Objection::Version(format!("this toolkit accepts MSVC up to {}.{}", newest / 100, newest % 100)))
         }
         Family::Gcc | Family::Clang if host.version.0 > newest => {
-            Some(format!("this toolkit accepts {} up to {newest}", host.family))
+            Some(Objection::Version(format!("this toolkit accepts {} up to {newest}", host.family)))
         }
         _ => None,
     }

@@ -1,7 +1,8 @@
 //! The Rust text for one file's launchers.
 
 use super::model::{Kernel, Model, Parameter, Type, demangled};
-use crate::emit::rust::{Names, doc_code, sanitize};
+use crate::rust::{Names, doc_code, sanitize};
+use engine::Record;
 use std::collections::HashMap;
 
 /// What a type must not be called, because the generated code means something else by it.
@@ -12,9 +13,8 @@ struct Writer<'a> {
     type_names: Vec<String>,
 }
 
-/// Fields for `attach`: the `Module`, then each type's name, identity, alignment and text.
-/// With them, the warnings.
-pub fn file(model: &Model, arch_count: usize) -> (Vec<String>, String) {
+/// A row with the `Module`, then a row for each type: its name, identity, alignment and text. With them, the warnings.
+pub fn file(model: &Model, arch_count: usize) -> (Record, String) {
     let mut names = Names::reserving(&TAKEN_TYPES.split(' ').collect::<Vec<_>>());
     let type_names = model
         .definitions
@@ -48,7 +48,7 @@ pub fn file(model: &Model, arch_count: usize) -> (Vec<String>, String) {
         methods += &writer.variable(&names.claim(&demangled(symbol)), symbol, type_);
     }
 
-    let mut fields = vec![format!(
+    let mut record = Record::of(&[&format!(
         "    /// This file's kernels, loaded onto a GPU.
     #[derive(Clone, Debug)]
     pub struct Module(super::args::Loaded);
@@ -67,7 +67,7 @@ pub fn file(model: &Model, arch_count: usize) -> (Vec<String>, String) {
         pub fn raw(&self) -> &::std::sync::Arc<::cudarc::driver::CudaModule> {{
             &self.0.module
         }}\n{methods}    }}\n"
-    )];
+    )]);
     for (definition, name) in model
         .definitions
         .iter()
@@ -75,9 +75,9 @@ pub fn file(model: &Model, arch_count: usize) -> (Vec<String>, String) {
         .filter_map(|(definition, name)| Some((definition.as_ref()?, name)))
     {
         let text = definition.text(name, &model.definitions, |type_| writer.spell(type_));
-        fields.extend([name.clone(), definition.identity.to_string(), definition.slot.align.to_string(), text]);
+        record.push(&[name, &definition.identity.to_string(), &definition.slot.align.to_string(), &text]);
     }
-    (fields, warnings)
+    (record, warnings)
 }
 
 impl Writer<'_> {

@@ -2,8 +2,8 @@
 
 use super::model::{self, Type};
 use super::ptx::Slot;
-use crate::digest::Digest;
-use crate::emit::rust::{Names, doc_code};
+use crate::rust::{Names, doc_code};
+use engine::Digest;
 
 /// Stands for a type's alignment in its text, until all files have been heard.
 pub const ALIGNMENT: &str = "\u{1}";

@@ -6,7 +6,7 @@
 use super::dwarf::{self, Entry, Id, Tree};
 use super::layout::{self, Definition, Field, Shape};
 use super::ptx::{self, Slot};
-use crate::digest::Digest;
+use engine::Digest;
 use gimli::constants::*;
 use std::collections::{BTreeMap, HashMap};
 

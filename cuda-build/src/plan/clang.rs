@@ -3,15 +3,16 @@
 //! clang's driver would look for ptxas in the wrong place on conda, and would list the headers
 //! of only one side.
 
-use super::{Draft, Planner, Step, marker};
+use super::{Draft, Planner, names, with_depfile};
 use crate::arch::Arch;
-use crate::digest::Digest;
-use crate::env::Env;
+use crate::context::Context;
 use crate::error::Result;
+use crate::flags::{self, gnu};
 use crate::host::Host;
-use crate::process::Command;
-use crate::run::Cache;
-use crate::{PassTarget, Toolkit, files};
+use crate::settings::PassTarget;
+use crate::toolkit::Toolkit;
+use crate::{cache, files};
+use engine::{Action, Arg, Command, Digest, Record, Reuse, Store};
 
 /// Headers that clang includes unasked, and that minimal or newer toolkits lack.
 const ASSUMED_HEADERS: [(&str, &str); 2] = [
@@ -20,7 +21,7 @@ const ASSUMED_HEADERS: [(&str, &str); 2] = [
 ];
 
 /// The flags with which any clang tool finds this toolkit.
-pub(crate) fn toolkit_args(env: &Env, toolkit: &Toolkit) -> Result<Vec<String>> {
+pub(crate) fn toolkit_args(cx: &Context, toolkit: &Toolkit) -> Result<Vec<String>> {
     // clang wants include, bin and nvvm in one folder: on conda that is the target's, on Debian a set of links.
     let beside_headers = toolkit.include_dir().parent().unwrap_or(toolkit.root());
     let roots = [toolkit.root().to_owned(), beside_headers.to_owned(), toolkit.root().join("lib/cuda")];
@@ -32,19 +33,19 @@ pub(crate) fn toolkit_args(env: &Env, toolkit: &Toolkit) -> Result<Vec<String>> 
     args.extend(toolkit.include_dirs().iter().map(|dir| format!("-isystem{}", files::text(dir))));
 
     let missing = ASSUMED_HEADERS.iter().filter(|(name, _)| !toolkit.include_dir().join(name).exists());
-    let stand_ins: Vec<_> = missing.map(|(name, text)| (name.to_string(), text.as_bytes().to_vec())).collect();
-    if !stand_ins.is_empty() {
+    let substitutes: Vec<_> = missing.map(|(name, text)| (name.to_string(), text.as_bytes().to_vec())).collect();
+    if !substitutes.is_empty() {
         // Before /usr/include, where another toolkit's copy may be.
-        args.push(format!("-isystem{}", files::text(&Cache::open(env)?.folder(env, &stand_ins)?)));
+        args.push(format!("-isystem{}", files::text(&cache::header_folder(&cx.env, &substitutes)?)));
     }
     Ok(args)
 }
 
 /// The toolkit as this clang can use it: without the architectures that clang makes no code for.
-pub(crate) fn narrowed(env: &Env, toolkit: Toolkit, clang: &Host) -> Result<Toolkit> {
+pub(crate) fn narrowed(cx: &Context, toolkit: Toolkit, clang: &Host) -> Result<Toolkit> {
     let (cache, key) =
-        (Cache::open(env)?, Digest::of(format!("architectures {} {}", toolkit.identity, clang.identity)));
-    let known = match cache.get(key) {
+        (cache::open(&cx.env)?, Digest::of(format!("architectures {} {}", toolkit.identity, clang.identity)));
+    let known = match cache.record(key).and_then(|record| record.rows().pop()) {
         Some(known) => known,
         None => {
             let empty = [
@@ -59,12 +60,15 @@ pub(crate) fn narrowed(env: &Env, toolkit: Toolkit, clang: &Host) -> Result<Tool
                 "-o",
                 "-",
             ];
-            let ask = Command::new(&clang.path).args(toolkit_args(env, &toolkit)?).args(empty);
+            let ask = Command::new(&clang.path).args(toolkit_args(cx, &toolkit)?).args(empty);
             let builds = |id: &String| {
                 ask.clone().args([format!("--cuda-gpu-arch=sm_{id}")]).run().is_ok_and(|answer| answer.status.success())
             };
             let known: Vec<_> = toolkit.supported_archs().iter().map(Arch::id).filter(builds).collect();
-            cache.put(key, &known);
+            // A compiler that fails on all of them may only have had a bad moment.
+            if !known.is_empty() {
+                cache.put_record(key, &Record::of(&known.iter().map(String::as_str).collect::<Vec<_>>()));
+            }
             known
         }
     };
@@ -72,53 +76,50 @@ pub(crate) fn narrowed(env: &Env, toolkit: Toolkit, clang: &Host) -> Result<Tool
 }
 
 pub(super) fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
-    let options = planner.options;
-    let mut common = Command::new(&host.path).env("TMPDIR", marker::DIR).args([
-        "-O3",
-        &format!("-std={}", options.std),
-        &format!("-cuid={}", marker::ID),
-    ]);
-    common = common
-        .args(options.includes.iter().map(|dir| format!("-I{dir}")))
-        .args(options.defines.iter().map(|define| format!("-D{define}")));
-    common = common
-        .args(toolkit_args(planner.env, planner.toolkit)?)
+    let (options, for_toolkit) = (planner.options, toolkit_args(planner.cx, planner.toolkit)?);
+    let common = Action::program("", &host.path)
+        .args(["-O3".into(), format!("-std={}", options.flags.std).into(), Arg::Id.after("-cuid=")])
+        .args(options.preprocessor_args())
+        .args(&for_toolkit)
         .args(&host.library_flags)
-        .args(options.rdc.then_some("-fgpu-rdc"));
-    // The new driver registers kernels in a way that only its own linker completes.
-    common = common.args((host.version.0 >= 15).then_some("--no-offload-new-driver")).args(&options.flags);
-    let compile = |name: String, args: Vec<String>, output: &str| {
-        let command = common.clone().args(args).args(["-x", "cuda", marker::SOURCE, "-o", &marker::file(output)]);
-        Step::new(name, command, 0.6).writing([output]).listing_sources()
+        .args(options.flags.rdc.then_some("-fgpu-rdc"))
+        // The new driver registers kernels in a way that only its own linker completes.
+        .args((host.version.0 >= 15).then_some("--no-offload-new-driver"))
+        .args(flags::words(&options.flags.device));
+    let compile = |name: String, args: Vec<Arg>, output: &str| {
+        let action = common.clone().args(args).args(["-x", "cuda"]);
+        let action = with_depfile(action.args([Arg::Source, "-o".into(), Arg::Output(output.to_owned())]));
+        Action { name, cost: 0.6, reuse: Reuse::Never, ..action }
     };
 
-    let mut draft = Draft::default();
-    let gpu = |arch: &Arch| format!("--cuda-gpu-arch=sm_{}", arch.id());
+    let mut draft = Draft { forced: vec!["__clang_cuda_runtime_wrapper.h".to_owned()], ..Draft::default() };
+    let given = gnu::parse(for_toolkit.clone(), false);
+    draft.folders.extend(given.into_iter().filter(|flag| flag.name == "-isystem").flat_map(|flag| flag.values));
+    // Both sides see the host's folders and macros, as with nvcc.
+    let shared: Vec<String> = planner.all_host_flags().flat_map(|flag| flag.preprocessor_args()).collect();
+    let gpu = |arch: &Arch| Arg::from(format!("--cuda-gpu-arch=sm_{}", arch.id()));
     for arch in archs {
-        let device = vec!["--cuda-device-only".to_owned(), "-S".to_owned(), gpu(arch)];
-        let ptx = marker::ptx(arch);
-        draft.steps.push(compile(
-            format!("clang sm_{}", arch.id()),
-            device.iter().cloned().chain(planner.plugin_flags(PassTarget::Device)).collect(),
-            &ptx,
-        ));
+        let device: Vec<Arg> = ["--cuda-device-only".into(), "-S".into(), gpu(arch)]
+            .into_iter()
+            .chain(shared.iter().map(Arg::from))
+            .collect();
+        let args = device.iter().cloned().chain(planner.plugin_args(PassTarget::Device).map(Arg::from)).collect();
+        draft.actions.push(compile(format!("clang sm_{}", arch.id()), args, &names::ptx(arch)));
+        draft.ptx.push(names::ptx(arch));
         if options.launchers {
-            let debug = marker::debug_ptx(arch);
-            let args = device.into_iter().chain(["-O0", "-g", "-fstandalone-debug"].map(String::from)).collect();
-            draft.steps.push(Step { quiet: true, ..compile(format!("signatures sm_{}", arch.id()), args, &debug) });
-            draft.debug_ptx.push(debug);
+            let args = device.into_iter().chain(["-O0", "-g", "-fstandalone-debug"].map(Arg::from)).collect();
+            let signatures = compile(format!("signatures sm_{}", arch.id()), args, &names::debug_ptx(arch));
+            draft.actions.push(Action { quiet: true, ..signatures });
+            draft.debug_ptx.push(names::debug_ptx(arch));
         }
-        draft.ptx.push(ptx);
     }
-    let ptxas_flags: Vec<_> =
-        options.flags.windows(2).filter(|pair| pair[0] == "-Xcuda-ptxas").map(|pair| pair[1].clone()).collect();
-    planner.assemble(&mut draft, archs, &ptxas_flags)?;
+    let for_ptxas = options.flags.device.iter().filter(|flag| flag.name == "-Xcuda-ptxas");
+    planner.assemble(&mut draft, archs, &for_ptxas.flat_map(|flag| flag.values.clone()).collect::<Vec<_>>())?;
     if !options.image {
-        let embed =
-            ["--cuda-host-only", "-c", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", &marker::file(marker::IMAGE)]
-                .map(String::from);
-        let args = embed.into_iter().chain(archs.iter().map(gpu)).chain(planner.host_flags(host)).collect();
-        draft.steps.push(compile("clang host".into(), args, marker::OBJECT).reading([marker::IMAGE]));
+        let embed = ["--cuda-host-only", "-c", "-Xclang", "-fcuda-include-gpubinary", "-Xclang"].map(Arg::from);
+        let args = embed.into_iter().chain([Arg::Input(names::IMAGE.into())]).chain(archs.iter().map(gpu));
+        let args = args.chain(planner.host_args(host, true).into_iter().map(Arg::from));
+        draft.actions.push(compile("clang host".into(), args.collect(), names::OBJECT));
     }
     Ok(draft)
 }

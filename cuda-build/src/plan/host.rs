@@ -1,38 +1,44 @@
 //! The plan for `.c` and `.cpp` sources.
 
-use super::nvcc::{Text, escaped};
-use super::{Draft, Planner, Step, marker};
+use super::nvcc::{self, Text, escaped};
+use super::{Draft, Planner, names, with_depfile, with_object_depfiles};
 use crate::error::Result;
 use crate::files;
+use crate::flags::{self, Effect};
 use crate::host::{Family, Host};
-use crate::process::Command;
+use crate::settings::Compiler;
+use engine::{Action, Arg, Reuse};
+
+const NAME: &str = "host compile";
 
 pub fn draft(planner: &Planner, host: &Host, is_c: bool) -> Result<Draft> {
-    let language = if is_c { "c" } else { "c++" };
-    let std = (!is_c).then(|| format!("-std={}", planner.options.std));
-    let mut flags = planner.host_flags(host);
-    let command = if host.family == Family::Msvc {
+    let options = planner.options;
+    let mut args = planner.host_args(host, false);
+    let action = if host.family == Family::Msvc {
         // cl.exe writes no depfile, but nvcc writes one for it.
-        let mut nvcc = planner.toolkit.command(marker::DIR.as_ref()).args(["-ccbin", &files::text(&host.path)]);
-        for flag in flags {
-            nvcc = nvcc.args([format!("-Xcompiler={}", escaped(Text::HostFlag, &flag)?)]);
+        let mut nvcc = nvcc::action(planner, NAME).args(["-ccbin", &files::text(&host.path)]);
+        for arg in args {
+            nvcc = nvcc.args([format!("-Xcompiler={}", escaped(Text::HostFlag, &arg)?)]);
         }
         nvcc
     } else {
         // C has no use for the C++ library that was chosen, and warns of the option.
-        flags.retain(|flag| !is_c || flag != "-nostdinc++");
-        Command::new(&host.path).env("TMPDIR", marker::DIR).args(flags)
+        args.retain(|arg| !is_c || arg != "-nostdinc++");
+        Action::program(NAME, &host.path).args(args)
     };
-    let command = command.args(std).args(planner.preprocessor_args()).args([
-        "-c",
-        "-x",
-        language,
-        marker::SOURCE,
-        "-o",
-        &marker::file(marker::OBJECT),
-    ]);
-    Ok(Draft {
-        steps: vec![Step::new("host compile", command, 0.3).writing([marker::OBJECT]).listing_sources()],
-        ..Draft::default()
-    })
+    // As the CUDA compiler, clang takes the same flags for a plain source, but for those that only CUDA has.
+    let is_general = |flag: &&flags::Flag| {
+        matches!(flag.effect, Effect::Code | Effect::Positions)
+            && !flag.name.contains("cuda")
+            && !flag.name.contains("gpu")
+    };
+    let clangs = options.flags.device.iter().filter(|_| options.compiler == Compiler::Clang).filter(is_general);
+    let action = action
+        .args((!is_c).then(|| format!("-std={}", options.flags.std)))
+        .args(options.args_for_cxx(planner.toolkit))
+        .args(clangs.flat_map(|flag| &flag.words))
+        .args(["-c", "-x", if is_c { "c" } else { "c++" }])
+        .args([Arg::Source, "-o".into(), Arg::Output(names::OBJECT.into())]);
+    let action = if host.family == Family::Msvc { with_depfile(action) } else { with_object_depfiles(action, host) };
+    Ok(Draft { actions: vec![Action { cost: 0.3, reuse: Reuse::Never, ..action }], ..Draft::default() })
 }

@@ -1,95 +1,98 @@
-//! What a run shows of itself: progress for `cargo cuda`, and a timeline that Perfetto opens.
+//! What a run shows of itself: progress for `cargo cuda`, a timeline that Perfetto opens, and the journal.
 
-use crate::env::Env;
+use super::Runner;
+use super::journal::{self, Event};
+use crate::cargo::Cargo;
 use crate::{files, json};
+use engine::{Action, Call, DiskStore, Job, Observer, Outcome, Record, Timing, Tool, lock};
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
-pub struct Report {
+pub struct Report<'a> {
     label: String,
     start: Instant,
     progress_file: Option<PathBuf>,
     timelines: Vec<PathBuf>,
-    total: usize,
-    restored: AtomicUsize,
-    built: AtomicUsize,
-    events: Mutex<Vec<String>>,
+    /// Where each command is shown, if that is asked for.
+    command_log: Option<&'a Cargo>,
+    sources: usize,
+    finished: Mutex<Finished>,
+    timeline: Mutex<Vec<String>>,
 }
 
-impl Report {
-    pub fn new(env: &Env, name: Option<&str>, total: usize) -> Self {
+#[derive(Default)]
+struct Finished {
+    events: Vec<Event>,
+    restored: usize,
+}
+
+/// Whether the job builds one of the user's files, unlike a proof or a device link.
+fn is_source(job: &Job) -> bool {
+    job.history.is_some() && job.after.is_empty()
+}
+
+impl<'a> Report<'a> {
+    pub fn new(runner: &Runner<'a>, jobs: &[Job]) -> Self {
+        let (env, name) = (&runner.cx.env, runner.name);
         let label = format!("{}-{}", env.peek("CARGO_PKG_NAME").unwrap_or("cuda"), name.unwrap_or_default());
         let in_out_dir = name.and_then(|name| Some(env.out_dir().ok()?.join(format!("{name}.trace.json"))));
         let asked =
             name.and(env.get("CUDA_BUILD_TRACE")).map(|dir| env.typed_path(dir).join(format!("{label}.trace.json")));
         Report {
+            label,
+            start: Instant::now(),
             progress_file: name.and(env.peek("CUDA_BUILD_PROGRESS")).map(PathBuf::from),
             timelines: in_out_dir.into_iter().chain(asked).collect(),
-            start: Instant::now(),
-            restored: AtomicUsize::new(0),
-            built: AtomicUsize::new(0),
-            events: Mutex::default(),
-            label,
-            total,
+            command_log: runner.verbose.then_some(&runner.cx.cargo),
+            sources: jobs.iter().filter(|job| is_source(job)).count(),
+            finished: Mutex::default(),
+            timeline: Mutex::default(),
         }
     }
 
-    pub fn restored(&self, jobs: usize) {
-        self.restored.store(jobs, Relaxed);
-        self.progress("");
+    /// Adds a row of: label, files done, files in all, files from the cache, what has just started.
+    fn show_progress(&self, started: &str) {
+        let (Some(file), finished) = (&self.progress_file, lock(&self.finished)) else { return };
+        let [done, all, restored] = [finished.events.len(), self.sources, finished.restored].map(|n| n.to_string());
+        let _ = files::append(file, Record::of(&[&self.label, &done, &all, &restored, started]).text());
     }
 
-    pub fn built(&self) {
-        self.built.fetch_add(1, Relaxed);
-        self.progress("");
+    pub fn finish(&self, store: &DiskStore) {
+        journal::append(store, &lock(&self.finished).events);
+        let text = format!("{{\"traceEvents\":[\n{}\n]}}\n", lock(&self.timeline).join(",\n"));
+        self.timelines.iter().for_each(|path| drop(files::update(path, text.as_bytes())));
     }
+}
 
-    pub fn starting(&self, source: &str, step: &str) {
-        self.progress(&format!("{source}: {step}"));
-    }
-
-    /// Lines of: label, files done, files in all, files from the cache, what has just started.
-    fn progress(&self, started: &str) {
-        if let Some(file) = &self.progress_file {
-            let restored = self.restored.load(Relaxed);
-            super::history::append(
-                file,
-                &format!(
-                    "{}\t{}\t{}\t{restored}\t{started}\n",
-                    self.label,
-                    restored + self.built.load(Relaxed),
-                    self.total
-                ),
-            );
+impl Observer for Report<'_> {
+    fn action_started(&self, job: &Job, call: &Call) {
+        if is_source(job) {
+            self.show_progress(&format!("{}: {}", job.source, call.action.name));
+        }
+        if let (Some(cargo), Tool::Program(program)) = (self.command_log, &call.action.tool) {
+            cargo.warn(format!("#$ {} {}", program.display(), call.args().join(" ")));
         }
     }
 
-    pub fn step<'a>(
-        &self,
-        source: &str,
-        step: &str,
-        after: impl Iterator<Item = &'a str>,
-        lane: usize,
-        start: Instant,
-        cached: bool,
-    ) {
-        let (at, length) = ((start - self.start).as_micros(), start.elapsed().as_micros());
-        let after = after.map(json::quote).collect::<Vec<_>>().join(",");
-        let args = format!(
-            r#"{{"source":{},"step":{},"after":[{after}],"cached":{cached}}}"#,
-            json::quote(source),
-            json::quote(step)
-        );
-        let name = json::quote(&format!("{source}: {step}"));
+    fn action_finished(&self, job: &Job, action: &Action, timing: &Timing) {
+        let (at, length) = ((timing.start - self.start).as_micros(), timing.start.elapsed().as_micros());
+        let (source, step, lane) = (json::quote(&job.source), json::quote(&action.name), timing.lane);
+        let after = timing.after.iter().map(|name| json::quote(name)).collect::<Vec<_>>().join(",");
+        let args = format!(r#"{{"source":{source},"step":{step},"after":[{after}],"cached":{}}}"#, timing.restored);
+        let name = json::quote(&format!("{}: {}", job.source, action.name));
         let event =
             format!(r#"{{"name":{name},"ph":"X","pid":1,"tid":{lane},"ts":{at},"dur":{length},"args":{args}}}"#);
-        self.events.lock().expect("no holder of this lock panics").push(event);
+        lock(&self.timeline).push(event);
     }
 
-    pub fn write_timeline(self) {
-        let text = format!("{{\"traceEvents\":[\n{}\n]}}\n", self.events.into_inner().unwrap_or_default().join(",\n"));
-        self.timelines.iter().for_each(|path| drop(files::update(path, text.as_bytes())));
+    fn job_finished(&self, job: &Job, outcome: &Outcome) {
+        if is_source(job) {
+            let mut finished = lock(&self.finished);
+            finished.restored += usize::from(outcome.rebuilt.is_none());
+            finished.events.push(Event::now(&job.source, outcome.rebuilt.clone()));
+            drop(finished);
+            self.show_progress("");
+        }
     }
 }

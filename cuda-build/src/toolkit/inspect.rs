@@ -2,38 +2,44 @@
 
 use super::Toolkit;
 use super::packages::Packages;
-use crate::digest::Digest;
-use crate::env::{Env, Target};
-use crate::error::{Error, Result};
+use crate::context::Context;
+use crate::env::Target;
+use crate::error::{Error, ErrorKind, Result};
 use crate::files;
-use crate::plan::listing::Listing;
-use crate::process::Command;
+use crate::listing::Listing;
+use crate::process::{self, Wrapper};
+use engine::Command;
+use engine::Digest;
 use semver::Version;
 use std::path::{Path, PathBuf};
 
 const OLDEST: Version = Version::new(11, 8, 0);
 const COMPILER_PARTS: [&str; 5] = ["cicc", "ptxas", "fatbinary", "cudafe++", "nvlink"];
 
+/// nvcc never sees these. Their content is merged into our own flags, so that there is exactly one -ccbin.
+pub const FLAG_VARIABLES: [&str; 3] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"];
+
 pub fn nvcc_command(nvcc: &Path, temp_dir: &Path) -> Command {
-    // Their content is merged into our own flags, so that there is exactly one -ccbin.
-    let command = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"]
+    let command = FLAG_VARIABLES
         .iter()
+        .chain(&process::DEPFILE_VARIABLES)
         .fold(Command::new(nvcc), |command, name| command.env(name, ""));
     // nvcc hands its temporary names to a shell. With no variable, it uses /tmp.
     command.env(
         "TMPDIR",
-        Some(files::text(temp_dir)).filter(|dir| !dir.contains(['$', '`', '"', '\\', ','])).unwrap_or_default(),
+        &Some(files::text(temp_dir)).filter(|dir| !dir.contains(['$', '`', '"', '\\', ','])).unwrap_or_default(),
     )
 }
 
-pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
+pub fn inspect(cx: &Context, found: &Path, origin: &str) -> Result<Toolkit> {
     // Through a link, nvcc looks for its profile beside the link. A link to ccache is left alone.
     let nvcc = Some(files::real(found))
         .filter(|real| real.file_stem() == Some("nvcc".as_ref()))
         .unwrap_or_else(|| found.to_owned());
-    let scratch = env.scratch()?;
-    let ask = |args: &[&str]| nvcc_command(&nvcc, &scratch.0).args(args).run();
-    let broken = |fault: String| Error::new(format!("{} (from {origin}) {fault}", found.display()));
+    let scratch = cx.scratch()?;
+    let ask = |args: &[&str]| nvcc_command(&nvcc, scratch.path()).args(args).run();
+    let broken =
+        |fault: String| Error::new(ErrorKind::BrokenToolkit, format!("{} (from {origin}) {fault}", found.display()));
 
     let banner = ask(&["--version"])?.text();
     let version = parse_version(&banner).ok_or_else(|| {
@@ -49,12 +55,13 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
 
     // nvcc prints its folders only once a host compiler answers; without one, its own place has to do.
     let listing = Listing::parse(&ask(&["--dryrun", "-E", "-x", "cu", "probe.cu"])?.text());
-    let here = files::real(listing.variable("_HERE_").map(Path::new).or(nvcc.parent()).unwrap_or(&nvcc));
-    let target = env.target();
+    let as_called = listing.variable("_HERE_").map(Path::new).or(nvcc.parent()).unwrap_or(&nvcc).to_owned();
+    let here = files::real(&as_called);
+    let target = cx.env.target();
     let own_root = root_of(&here);
     let (mut include_dirs, mut packages) = (headers(own_root, &listing, &target), Packages::default());
     if !include_dirs.first().is_some_and(|dir| has_runtime(dir)) {
-        packages = Packages::around(env, found);
+        packages = Packages::around(cx, found);
         include_dirs.splice(0..0, with_cccl(packages.headers()));
     }
     let include_dirs = distinct(include_dirs);
@@ -76,7 +83,7 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
     bin_dirs.extend(listing.variable("CICC_PATH").map(PathBuf::from));
     bin_dirs.extend([root.join("nvvm/bin"), root.join("bin")]);
     // Nix keeps each part in a folder of its own, which the profile puts on PATH.
-    let inherited = env.path_dirs();
+    let inherited = cx.env.path_dirs();
     bin_dirs.extend(
         std::env::split_paths(listing.variable("PATH").unwrap_or_default())
             .filter(|dir| dir.is_absolute() && !inherited.contains(dir)),
@@ -85,6 +92,8 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
     let install = root.ancestors().take(5).find_map(super::store::Install::read).and_then(Result::ok);
     let help = ask(&["--help"])?.stdout;
     let mut toolkit = Toolkit {
+        wrapper: Wrapper::of(cx, &nvcc),
+        profile_variables: process::variables_in(&files::read_text(&here.join("nvcc.profile")).unwrap_or_default()),
         lib_dirs: distinct(
             packages.runtime_libraries().chain(libraries(&root, &include_dirs[0], &listing, &target)).collect(),
         ),
@@ -101,7 +110,7 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
         help,
     };
     if toolkit.archs.is_empty() {
-        return Err(Error::new(format!("{toolkit} lists no architectures")).help(PIN_PARTS));
+        return Err(Error::new(ErrorKind::BrokenToolkit, format!("{toolkit} lists no architectures")).help(PIN_PARTS));
     }
     check_runtime(&toolkit)?;
 
@@ -114,10 +123,15 @@ pub fn inspect(env: &Env, found: &Path, origin: &str) -> Result<Toolkit> {
     for name in COMPILER_PARTS {
         parts.push(toolkit.tool(name)?);
     }
+    // nvlink loads it for LTO.
+    let nvvm_dirs = [toolkit.root.join("nvvm/lib64")].into_iter().chain(toolkit.lib_dirs.iter().take(1).cloned());
+    parts.extend(nvvm_dirs.filter_map(|dir| files::matching(&dir, "libnvvm.so*").pop()));
+    parts.extend(toolkit.wrapper.iter().flat_map(|wrapper| wrapper.files.clone()));
     parts.retain(|part| part.is_file());
     let digests = parts.iter().map(|part| Digest::of_tool(part).to_string());
     toolkit.identity = Digest::of_list(digests.chain([banner + &toolkit.includes_for_nvcc()]));
-    parts.iter().map(PathBuf::as_path).chain([found]).for_each(|part| env.cargo.watch_tool(part));
+    parts.extend([found.to_owned(), as_called.join("nvcc")]);
+    parts.iter().filter(|part| part.is_file()).for_each(|part| cx.cargo.watch_file(part));
     Ok(toolkit)
 }
 
@@ -189,10 +203,11 @@ fn check_runtime(toolkit: &Toolkit) -> Result<()> {
         toolkit.lib_dirs.iter().take(1).flat_map(|dir| files::matching(dir, "libcudart.so.*")).collect();
     let major = |path: &PathBuf| files::numbers(&files::name(path)).first().copied();
     match runtimes.first() {
-        Some(other) if !runtimes.iter().any(|path| major(path) == Some(toolkit.version.major)) => {
-            Err(Error::new(format!("{toolkit} has the runtime of another release: {}", other.display()))
-                .help(PIN_PARTS))
-        }
+        Some(other) if !runtimes.iter().any(|path| major(path) == Some(toolkit.version.major)) => Err(Error::new(
+            ErrorKind::BrokenToolkit,
+            format!("{toolkit} has the runtime of another release: {}", other.display()),
+        )
+        .help(PIN_PARTS)),
         _ => Ok(()),
     }
 }

@@ -1,13 +1,19 @@
 //! Locates CUDA libraries and their headers.
 
+use super::components::install_hint;
 use super::{Toolkit, mixing};
-
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
 use crate::files;
 use std::path::{Path, PathBuf};
 
 /// A CUDA library for [`Build::link`](crate::Build::link).
+///
+/// ```no_run
+/// use cuda_build::{Build, Library};
+///
+/// Build::new().file("src/gemm.cu").link(Library::Cublas).compile("gemm");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Library {
@@ -72,21 +78,21 @@ pub struct Located {
 
 impl Located {
     /// Finds the copy that belongs with `toolkit`.
-    pub fn find(env: &Env, toolkit: &Toolkit, library: Library) -> Result<Located> {
+    pub fn find(cx: &Context, toolkit: &Toolkit, library: Library) -> Result<Located> {
         let (name, header, _) = library.facts();
         let explicit =
-            (library == Library::Cudnn).then(|| env.first(&["CUDNN_PATH", "CUDNN_ROOT", "CUDNN_HOME"])).flatten();
+            (library == Library::Cudnn).then(|| cx.env.first(&["CUDNN_PATH", "CUDNN_ROOT", "CUDNN_HOME"])).flatten();
         let roots = match explicit {
-            Some((_, value)) => vec![files::absolute(&env.typed_path(value))],
-            None => roots(env, toolkit, library),
+            Some((_, value)) => vec![files::absolute(&cx.env.typed_path(value))],
+            None => roots(cx, toolkit, library),
         };
-        let mut places: Vec<_> = roots.iter().map(|root| folders(env, toolkit, root)).collect();
+        let mut candidates: Vec<_> = roots.iter().map(|root| folders(cx, toolkit, root)).collect();
         if explicit.is_none() {
-            places.insert(0, (toolkit.include_dirs.clone(), toolkit.lib_dirs.clone()));
-            places.insert(1, (toolkit.packages.include_dirs.clone(), toolkit.packages.lib_dirs.clone()));
+            candidates.insert(0, (toolkit.include_dirs.clone(), toolkit.lib_dirs.clone()));
+            candidates.insert(1, (toolkit.packages.include_dirs.clone(), toolkit.packages.lib_dirs.clone()));
         }
         let mut refusal = None;
-        for (include_dirs, mut lib_dirs) in places {
+        for (include_dirs, mut lib_dirs) in candidates {
             let Some(include_dir) = include_dirs.into_iter().find(|dir| dir.join(header).is_file()) else { continue };
             let has_files = ["so*", "lib", "a"]
                 .iter()
@@ -103,12 +109,13 @@ impl Located {
         }
         Err(refusal.unwrap_or_else(|| {
             let searched: Vec<_> = roots.iter().map(|root| files::text(root)).collect();
-            let error = Error::new(format!("the {name} library was not found for {toolkit}"))
-                .evidence(format!("no {header} with a lib{name} in {}", searched.join(", ")));
+            let error =
+                Error::new(ErrorKind::MissingLibrary, format!("the {name} library was not found for {toolkit}"))
+                    .evidence(format!("no {header} with a lib{name} in {}", searched.join(", ")));
             match (explicit, library) {
-                _ if env.target().is_cross() => error.help(format!(
+                _ if cx.env.target().is_cross() => error.help(format!(
                     "install the toolkit's libraries for {} under its targets folder",
-                    env.target().cpu()
+                    cx.env.target().cpu()
                 )),
                 (Some((variable, _)), _) => {
                     error.help(format!("set {variable} to the folder that holds include and lib, or unset it"))
@@ -154,10 +161,10 @@ impl Located {
             return Ok(());
         };
         match cudnn_cuda_major(&file) {
-            Some(major) if major != toolkit.version.major => Err(Error::new(format!(
-                "{} was built for CUDA {major}, and cannot be used with {toolkit}",
-                file.display()
-            ))
+            Some(major) if major != toolkit.version.major => Err(Error::new(
+                ErrorKind::BrokenToolkit,
+                format!("{} was built for CUDA {major}, and cannot be used with {toolkit}", file.display()),
+            )
             .help(format!(
                 "install cuDNN for CUDA {}: {}",
                 toolkit.version.major,
@@ -170,7 +177,7 @@ impl Located {
     /// A folder that shows this library's headers and no others, unless they are the toolkit's own.
     ///
     /// cudnn.h includes "driver_types.h", which would be an older toolkit's if one lies beside it.
-    pub(crate) fn visible_headers(&self, env: &Env, toolkit: &Toolkit) -> Result<Option<PathBuf>> {
+    pub(crate) fn visible_headers(&self, cx: &Context, toolkit: &Toolkit) -> Result<Option<PathBuf>> {
         if toolkit.include_dirs.contains(&self.include_dir) {
             return Ok(None);
         }
@@ -179,15 +186,11 @@ impl Located {
         }
         let mut headers = Vec::new();
         for header in files::matching(&self.include_dir, "cudnn*.h") {
-            env.cargo.watch(&header);
+            cx.cargo.watch_file(&header);
             headers.push((files::name(&header), files::read(&header)?));
         }
-        crate::run::Cache::open(env)?.folder(env, &headers).map(Some)
+        crate::cache::header_folder(&cx.env, &headers).map(Some)
     }
-}
-
-fn install_hint(toolkit: &Toolkit, component: &str) -> String {
-    format!("`cargo cuda install {} --with {component}` installs a toolkit that has it", toolkit.release())
 }
 
 fn cudnn_cuda_major(file: &Path) -> Option<u64> {
@@ -202,7 +205,7 @@ fn cudnn_cuda_major(file: &Path) -> Option<u64> {
     Some(version as u64 / 1000).filter(|major| *major > 0)
 }
 
-fn roots(env: &Env, toolkit: &Toolkit, library: Library) -> Vec<PathBuf> {
+fn roots(cx: &Context, toolkit: &Toolkit, library: Library) -> Vec<PathBuf> {
     let root = &toolkit.root;
     let mut roots = vec![root.clone()];
     match library {
@@ -210,7 +213,8 @@ fn roots(env: &Env, toolkit: &Toolkit, library: Library) -> Vec<PathBuf> {
         Library::Cudnn => {
             // pip puts it beside the toolkit's own wheel folder.
             roots.push(root.with_file_name("cudnn"));
-            for prefix in ["CONDA_PREFIX", "VIRTUAL_ENV"].iter().filter_map(|name| env.get(name)).map(PathBuf::from) {
+            for prefix in ["CONDA_PREFIX", "VIRTUAL_ENV"].iter().filter_map(|name| cx.env.get(name)).map(PathBuf::from)
+            {
                 roots.extend(files::matching(&prefix, "[lL]ib/python*/site-packages/nvidia/cudnn"));
                 roots.push(prefix);
             }
@@ -223,8 +227,8 @@ fn roots(env: &Env, toolkit: &Toolkit, library: Library) -> Vec<PathBuf> {
     roots
 }
 
-fn folders(env: &Env, toolkit: &Toolkit, root: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
-    let target = env.target();
+fn folders(cx: &Context, toolkit: &Toolkit, root: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let target = cx.env.target();
     let multiarch = format!("{}-linux-gnu", target.cpu());
     let existing = |names: &[String]| {
         names.iter().map(|name| root.join(name)).filter(|dir| dir.is_dir()).map(|dir| files::real(&dir)).collect()

@@ -1,7 +1,7 @@
 //! Keeps the headers of other toolkits out of a build.
 
 use super::Toolkit;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -59,7 +59,7 @@ fn mixed(toolkit: &Toolkit, dir: &Path, other: &str) -> Error {
         ],
         [format!("CUDA {other}"), files::text(dir), "also on the include path".to_owned()],
     ];
-    Error::new("the headers of two CUDA toolkits would be mixed")
+    Error::new(ErrorKind::BrokenToolkit, "the headers of two CUDA toolkits would be mixed")
         .evidence(crate::error::table(&rows))
         .help("take that folder off the include path; `link(Library::Cudnn)` and its kin make a library's own headers visible without it")
 }

@@ -1,17 +1,20 @@
 //! The CUDA toolkit: one root that gives the compiler, the headers and the libraries.
 
+pub(crate) mod components;
 pub(crate) mod inspect;
 pub(crate) mod library;
 pub(crate) mod mixing;
 mod packages;
+pub(crate) mod pin;
 pub(crate) mod search;
 pub(crate) mod store;
 
 use crate::arch::Arch;
-use crate::digest::Digest;
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::process::Command;
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::process::Wrapper;
+use engine::Command;
+use engine::Digest;
 use semver::{Version, VersionReq};
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -38,7 +41,11 @@ pub struct Toolkit {
     packages: packages::Packages,
     archs: Vec<Arch>,
     /// nvcc's `--help`, which says what it can do more reliably than its version.
-    help: String,
+    pub(crate) help: String,
+    /// What its nvcc depends on, if that is a script.
+    pub(crate) wrapper: Option<Wrapper>,
+    /// The variables that `nvcc.profile` reads.
+    pub(crate) profile_variables: Vec<String>,
     /// Changes when any of the compiler's programs does, or the packages that it is given.
     pub(crate) identity: Digest,
     /// The host compiler that `cargo cuda install` put beside this toolkit.
@@ -47,13 +54,21 @@ pub struct Toolkit {
 
 impl Toolkit {
     /// Finds the toolkit that [`Build`](crate::Build) would use.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NoToolkit`] if there is none. A variable that names one that cannot be used is another kind.
     pub fn find() -> Result<Toolkit> {
-        Env::reporting(|env| search::find(env, None))
+        Context::reporting(|cx| search::find(cx, None))
     }
 
     /// Finds a toolkit that meets a semver requirement such as `">=12.4, <14"`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`find`](Self::find), and [`ErrorKind::InvalidSetting`] if the text is no requirement.
     pub fn require(requirement: &str) -> Result<Toolkit> {
-        Env::reporting(|env| search::find(env, Some(requirement)))
+        Context::reporting(|cx| search::find(cx, Some(requirement)))
     }
 
     /// nvcc's version, such as 12.9.86.
@@ -132,8 +147,8 @@ impl Toolkit {
 
     /// One of the toolkit's own programs, such as `ptxas`.
     pub(crate) fn tool(&self, name: &str) -> Result<PathBuf> {
-        crate::env::find_program(name.as_ref(), &self.bin_dirs).ok_or_else(|| {
-            Error::new(format!("{self} has no {name}"))
+        crate::files::find_program(name.as_ref(), &self.bin_dirs).ok_or_else(|| {
+            Error::new(ErrorKind::BrokenToolkit, format!("{self} has no {name}"))
                 .help("install the toolkit again, with all of its compiler packages")
         })
     }
@@ -142,7 +157,7 @@ impl Toolkit {
     pub(crate) fn command(&self, temp_dir: &Path) -> Command {
         let (command, includes) = (inspect::nvcc_command(&self.nvcc, temp_dir), self.includes_for_nvcc());
         // Its profile adds to this variable, which it puts after the user's folders.
-        if includes.is_empty() { command } else { command.env("INCLUDES", includes) }
+        if includes.is_empty() { command } else { command.env("INCLUDES", &includes) }
     }
 
     /// The folders of headers that nvcc does not know of itself, as options in shell text.
@@ -160,7 +175,7 @@ impl fmt::Display for Toolkit {
 
 fn parse_requirement(text: &str) -> Result<VersionReq> {
     VersionReq::parse(text).map_err(|cause| {
-        Error::new(format!("\"{text}\" is not a version requirement: {cause}"))
+        Error::new(ErrorKind::InvalidSetting, format!("\"{text}\" is not a version requirement: {cause}"))
             .help("write it as in Cargo.toml, for example \">=12.4, <14\"")
     })
 }

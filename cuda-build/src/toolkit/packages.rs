@@ -1,6 +1,6 @@
 //! Toolkits that come as separate packages, each in a folder of its own, as Nix installs them.
 
-use crate::env::Env;
+use crate::context::Context;
 use crate::files;
 use std::path::{Path, PathBuf};
 
@@ -13,9 +13,9 @@ pub struct Packages {
 
 impl Packages {
     /// Those of the tree of links that `nvcc` was found in, then those that Nix gives the C compiler.
-    pub fn around(env: &Env, nvcc: &Path) -> Packages {
+    pub fn around(cx: &Context, nvcc: &Path) -> Packages {
         let dirs = |name: &str, variable: &str, option: &str| {
-            let words = env.get(variable).unwrap_or_default().split_whitespace();
+            let words = cx.env.get(variable).unwrap_or_default().split_whitespace();
             let given = words.map(|word| PathBuf::from(word.strip_prefix(option).unwrap_or(word)));
             let all = nvcc.ancestors().nth(2).map(|tree| tree.join(name)).into_iter().chain(given);
             all.filter(|dir| dir.is_absolute() && dir.is_dir()).map(|dir| files::real(&dir)).collect()

@@ -1,8 +1,8 @@
 //! Where toolkits are looked for, in order.
 
-use super::{Toolkit, inspect, store};
-use crate::env::Env;
-use crate::error::{Error, Result, table};
+use super::{Toolkit, inspect, pin, store};
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result, table};
 use crate::files;
 use std::path::{Path, PathBuf};
 
@@ -34,22 +34,22 @@ const STANDARD_ROOTS: [&str; 7] = [
 ];
 
 /// A kind of place, and the nvcc programs there.
-type Source = (&'static str, fn(&Env) -> Vec<PathBuf>);
+type Source = (&'static str, fn(&Context) -> Vec<PathBuf>);
 
 const SOURCES: [Source; 6] = [
-    ("PATH", |env| {
-        env.cargo.watch_variable("PATH");
-        let dirs = env.path_dirs();
-        dirs.iter().take_while(|dir| !nvcc_in(dir).exists()).for_each(|dir| env.cargo.watch_absent(nvcc_in(dir)));
-        dirs.iter().filter_map(|dir| env.which(nvcc_in(dir))).collect()
+    ("PATH", |cx| {
+        cx.env.watch("PATH");
+        let dirs = cx.env.path_dirs();
+        dirs.iter().take_while(|dir| !nvcc_in(dir).exists()).for_each(|dir| cx.cargo.watch_absent(nvcc_in(dir)));
+        dirs.iter().filter_map(|dir| cx.env.which(nvcc_in(dir))).collect()
     }),
-    ("CONDA_PREFIX", |env| env.get("CONDA_PREFIX").map(|root| below(root.as_ref())).unwrap_or_default()),
+    ("CONDA_PREFIX", |cx| cx.env.get("CONDA_PREFIX").map(|root| below(root.as_ref())).unwrap_or_default()),
     ("the Python environment", python_environment),
-    ("cargo cuda", |env| {
-        store::toolkits_dir(env)
+    ("cargo cuda", |cx| {
+        store::toolkits_dir(cx)
             .into_iter()
-            .for_each(|dir| env.cargo.watch_either_way(&dir.with_file_name(store::LAST_INSTALL)));
-        store::installed(env).into_iter().flatten().map(|install| install.nvcc).collect()
+            .for_each(|dir| cx.cargo.watch_either_way(&dir.with_file_name(store::LAST_INSTALL)));
+        store::installed(cx).into_iter().flatten().map(|install| install.nvcc).collect()
     }),
     ("a standard folder", standard_roots),
     ("pkg-config", pkg_config_roots),
@@ -69,28 +69,25 @@ fn below(root: &Path) -> Vec<PathBuf> {
 }
 
 /// The active virtual environment, else that of the `python3` on `PATH` and the user's own.
-fn python_environment(env: &Env) -> Vec<PathBuf> {
-    if let Some(root) = env.get("VIRTUAL_ENV") {
+fn python_environment(cx: &Context) -> Vec<PathBuf> {
+    if let Some(root) = cx.env.get("VIRTUAL_ENV") {
         return below(root.as_ref());
     }
-    let Some(python) = env.which("python3").or_else(|| env.which("python")) else { return Vec::new() };
+    let Some(python) = cx.env.which("python3").or_else(|| cx.env.which("python")) else { return Vec::new() };
     let ask = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')";
-    let sites = crate::process::Command::new(python)
-        .args(["-I", "-c", ask])
-        .run()
-        .map(|output| output.stdout)
-        .unwrap_or_default();
+    let sites =
+        engine::Command::new(python).args(["-I", "-c", ask]).run().map(|output| output.stdout).unwrap_or_default();
     sites.lines().flat_map(|site| below(site.as_ref())).collect()
 }
 
-fn standard_roots(env: &Env) -> Vec<PathBuf> {
-    let roots = match env.peek("ProgramFiles") {
+fn standard_roots(cx: &Context) -> Vec<PathBuf> {
+    let roots = match cx.env.peek("ProgramFiles") {
         Some(programs) => files::matching(programs.as_ref(), "NVIDIA GPU Computing Toolkit/CUDA/v*"),
         None => {
             ["/usr/local/cuda/bin/nvcc", "/opt/cuda/bin/nvcc"]
                 .iter()
-                .for_each(|nvcc| env.cargo.watch_either_way(nvcc.as_ref()));
-            let hpc_sdk = env.get("NVHPC_ROOT").map(PathBuf::from);
+                .for_each(|nvcc| cx.cargo.watch_either_way(nvcc.as_ref()));
+            let hpc_sdk = cx.env.get("NVHPC_ROOT").map(PathBuf::from);
             hpc_sdk
                 .into_iter()
                 .chain(STANDARD_ROOTS.iter().flat_map(|root| files::matching("/".as_ref(), root)))
@@ -100,8 +97,8 @@ fn standard_roots(env: &Env) -> Vec<PathBuf> {
     roots.iter().flat_map(|root| below(root)).collect()
 }
 
-fn pkg_config_roots(env: &Env) -> Vec<PathBuf> {
-    env.cargo.watch_variable("PKG_CONFIG_PATH");
+fn pkg_config_roots(cx: &Context) -> Vec<PathBuf> {
+    cx.env.watch("PKG_CONFIG_PATH");
     let mut config = pkg_config::Config::new();
     config.cargo_metadata(false).env_metadata(false).print_system_cflags(true);
     let includes =
@@ -111,92 +108,112 @@ fn pkg_config_roots(env: &Env) -> Vec<PathBuf> {
 }
 
 /// The nvcc that a variable asks for, if any.
-fn explicit(env: &Env) -> Option<(&'static str, Result<PathBuf>)> {
+fn explicit(cx: &Context) -> Option<(&'static str, Result<PathBuf>)> {
     // CMake users name clang in CUDACXX, which says nothing about the toolkit.
     let is_clang = |value: &str| files::name(value.as_ref()).starts_with("clang");
-    let named = NVCC_VARIABLES.iter().find_map(|&name| Some((name, env.get(name).filter(|value| !is_clang(value))?)));
+    let named =
+        NVCC_VARIABLES.iter().find_map(|&name| Some((name, cx.env.get(name).filter(|value| !is_clang(value))?)));
     if let Some((name, value)) = named {
-        let path = env.typed_path(value);
+        let path = cx.env.typed_path(value);
         if path.components().count() == 1 {
-            env.cargo.watch_variable("PATH");
+            cx.env.watch("PATH");
         }
         let missing = || {
-            Error::new(format!("{name} is {value}, which is not a program"))
+            Error::new(ErrorKind::InvalidSetting, format!("{name} is {value}, which is not a program"))
                 .help(format!("set {name} to the path of nvcc alone, or unset it"))
         };
-        return Some((name, env.which(path).ok_or_else(missing)));
+        return Some((name, cx.env.which(path).ok_or_else(missing)));
     }
-    let (name, value) = env.first(&ROOT_VARIABLES)?;
+    let (name, value) = cx.env.first(&ROOT_VARIABLES)?;
     // Nix lists the packages of a toolkit, and nvcc need not be among them.
-    if value.contains(';') && !env.typed_path(value).is_dir() {
-        let mut roots = value.split(';').map(|root| files::absolute(&env.typed_path(root.trim())));
+    if value.contains(';') && !cx.env.typed_path(value).is_dir() {
+        let mut roots = value.split(';').map(|root| files::absolute(&cx.env.typed_path(root.trim())));
         match roots.find_map(|root| below(&root).into_iter().next()) {
             Some(nvcc) => return Some((name, Ok(nvcc))),
             None if name == "CUDAToolkit_ROOT" => return None,
             None => {}
         }
     }
-    let root = env.typed_path(value);
+    let root = cx.env.typed_path(value);
     let fault = if root.is_dir() { "has no bin/nvcc" } else { "is not a folder" };
     let missing = || {
-        Error::new(format!("{name} is {value}, which {fault}"))
+        Error::new(ErrorKind::InvalidSetting, format!("{name} is {value}, which {fault}"))
             .help(format!("set {name} to the root of a full CUDA toolkit, or unset it"))
     };
     Some((name, below(&files::absolute(&root)).into_iter().next().ok_or_else(missing)))
 }
 
 /// The first toolkit that works and meets the requirement.
-pub fn find(env: &Env, requirement: Option<&str>) -> Result<Toolkit> {
+pub fn find(cx: &Context, requirement: Option<&str>) -> Result<Toolkit> {
     let wanted = requirement.map(super::parse_requirement).transpose()?;
     let fits = |toolkit: &Toolkit| wanted.as_ref().is_none_or(|wanted| wanted.matches(&toolkit.version));
     let requirement = requirement.unwrap_or_default();
 
-    if let Some((name, nvcc)) = explicit(env) {
-        let toolkit = inspect::inspect(env, &nvcc?, name)?;
+    if let Some((name, nvcc)) = explicit(cx) {
+        let toolkit = inspect::inspect(cx, &nvcc?, name)?;
         if !fits(&toolkit) {
-            return Err(Error::new(format!("this crate needs CUDA {requirement}, not {toolkit}"))
-                .help(format!("point {name} at such a toolkit, or run `cargo cuda +VERSION build`")));
+            return Err(Error::new(
+                ErrorKind::InvalidSetting,
+                format!("this crate needs CUDA {requirement}, not {toolkit}"),
+            )
+            .help(format!("point {name} at such a toolkit, or run `cargo cuda +VERSION build`")));
         }
         return Ok(toolkit);
     }
 
+    let pin = pin::find(cx)?;
+    let fits = |toolkit: &Toolkit| fits(toolkit) && pin.as_ref().is_none_or(|pin| *pin == toolkit.release());
+    let mut sources = SOURCES;
+    if pin.is_some() {
+        // The places that do not depend on PATH come first, so that an editor and a terminal agree.
+        sources.rotate_left(3);
+    }
     let mut tried = Vec::new();
-    for (origin, programs) in SOURCES {
-        let programs = programs(env);
+    for (origin, programs) in sources {
+        let programs = programs(cx);
         if programs.is_empty() {
             tried.push([origin.to_owned(), "no nvcc".to_owned()]);
         }
         for nvcc in programs {
-            match inspect::inspect(env, &nvcc, origin) {
+            // Installs are named for their release, which spares a pinned build running each.
+            let install =
+                nvcc.ancestors().filter(|_| pin.is_some()).find_map(store::Install::read).and_then(Result::ok);
+            if let Some(other) =
+                install.map(|install| install.release()).filter(|release| Some(release) != pin.as_ref())
+            {
+                tried.push([origin.to_owned(), format!("{} is CUDA {other}", nvcc.display())]);
+                continue;
+            }
+            match inspect::inspect(cx, &nvcc, origin) {
                 Ok(toolkit) if fits(&toolkit) => return Ok(toolkit),
                 Ok(toolkit) => {
                     tried.push([origin.to_owned(), format!("{} is CUDA {}", nvcc.display(), toolkit.release())])
                 }
-                Err(error) => tried.push([origin.to_owned(), error.summary().to_owned()]),
+                Err(error) => tried.push([origin.to_owned(), error.summary]),
             }
         }
     }
     let variables = ["CUDACXX, CUDA_PATH, ...".to_owned(), "not set".to_owned()];
     tried.insert(0, variables);
-    let summary = if wanted.is_some() {
-        format!("no CUDA toolkit matches {requirement}")
-    } else {
-        "no CUDA toolkit was found".to_owned()
+    let summary = match (&pin, &wanted) {
+        (Some(pin), None) => format!("the project is pinned to CUDA {pin}, which was not found"),
+        (Some(pin), Some(_)) => format!("no CUDA toolkit matches both {requirement} and the project's pin, {pin}"),
+        (None, Some(_)) => format!("no CUDA toolkit matches {requirement}"),
+        (None, None) => "no CUDA toolkit was found".to_owned(),
     };
-    let unreadable = store::installed(env).into_iter().filter_map(Result::err).map(|error| error.summary().to_owned());
-    let mut error = unreadable.fold(Error::new(summary).evidence(table(&tried)), Error::evidence);
-    // A crate that does without CUDA is not rebuilt again and again for it.
-    error.is_watched = true;
-    Err(error.help("set CUDA_PATH to a toolkit's root, or install one with `cargo cuda install`"))
+    let unreadable = store::installed(cx).into_iter().filter_map(Result::err).map(|error| error.summary);
+    let error = unreadable.fold(Error::new(ErrorKind::NoToolkit, summary).evidence(table(&tried)), Error::evidence);
+    let release = pin.map(|pin| format!(" {pin}")).unwrap_or_default();
+    Err(error.help(format!("set CUDA_PATH to a toolkit's root, or install one with `cargo cuda install{release}`")))
 }
 
 /// Every nvcc that can be found, in order of preference, with where it was found and what it is.
-pub fn survey(env: &Env) -> Vec<Result<Toolkit>> {
-    let mut found: Vec<(&str, Result<PathBuf>)> = explicit(env).into_iter().collect();
-    found.extend(
-        SOURCES.iter().flat_map(|(origin, programs)| programs(env).into_iter().map(|nvcc| (*origin, Ok(nvcc)))),
-    );
+#[cfg(feature = "tool")]
+pub fn survey(cx: &Context) -> Vec<Result<Toolkit>> {
+    let mut found: Vec<(&str, Result<PathBuf>)> = explicit(cx).into_iter().collect();
+    found
+        .extend(SOURCES.iter().flat_map(|(origin, programs)| programs(cx).into_iter().map(|nvcc| (*origin, Ok(nvcc)))));
     let mut seen = std::collections::HashSet::new();
-    let toolkits = found.into_iter().map(|(origin, nvcc)| inspect::inspect(env, &nvcc?, origin));
+    let toolkits = found.into_iter().map(|(origin, nvcc)| inspect::inspect(cx, &nvcc?, origin));
     toolkits.filter(|toolkit| toolkit.as_ref().map_or(true, |toolkit| seen.insert(toolkit.root.clone()))).collect()
 }

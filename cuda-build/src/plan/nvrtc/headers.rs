@@ -1,10 +1,9 @@
 //! NVRTC has no C library and lists no headers, so both are supplied here.
 
-use crate::plan::recipe::values;
-use crate::run::scan::Scan;
-use crate::{Toolkit, files};
+use crate::files;
+use crate::tracking::scan::{self, Scan};
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 /// What nvcc's `cuda_runtime.h` would have declared of the C library.
@@ -16,7 +15,7 @@ const C_HEADERS: [&str; 10] =
 /// libcu++ has these.
 const CXX_HEADERS: [&str; 5] = ["array", "limits", "tuple", "type_traits", "utility"];
 
-pub fn stand_ins() -> Vec<(String, Vec<u8>)> {
+pub fn substitutes() -> Vec<(String, Vec<u8>)> {
     let c_names = C_HEADERS.iter().chain(&["string"]).flat_map(|name| [format!("{name}.h"), format!("c{name}")]);
     let empty = c_names.map(|name| (name, format!("// See {PRELUDE}.\n")));
     let bridged = CXX_HEADERS.iter().map(|name| {
@@ -34,7 +33,9 @@ pub fn stand_ins() -> Vec<(String, Vec<u8>)> {
 
 /// Follows every `#include`, whatever its conditions, so that it may find too much but never too little.
 pub struct Tracker {
-    toolkit_dirs: Vec<PathBuf>,
+    folders: Vec<String>,
+    /// The forced headers, and the names that macros on the command line may hold.
+    first_names: Vec<String>,
     /// Both are by attempt and path. A file that changes within an attempt spoils it anyway.
     direct: Memo,
     transitive: Memo,
@@ -43,15 +44,24 @@ pub struct Tracker {
 type Memo = Mutex<HashMap<String, Arc<BTreeSet<String>>>>;
 
 impl Tracker {
-    pub fn new(toolkit: &Toolkit) -> Self {
-        Tracker { toolkit_dirs: toolkit.include_dirs().to_vec(), direct: Memo::default(), transitive: Memo::default() }
+    /// `args` are NVRTC's, as the plan spells them.
+    pub fn new(args: &[String]) -> Self {
+        let after = |option| args.iter().filter_map(move |arg| arg.strip_prefix(option));
+        Tracker {
+            folders: after("-I").map(String::from).collect(),
+            first_names: after("--pre-include=")
+                .map(String::from)
+                .chain(after("-D").flat_map(scan::names_in))
+                .collect(),
+            direct: Memo::default(),
+            transitive: Memo::default(),
+        }
     }
 
-    pub fn reachable(&self, attempt: &str, source: &str, options: &[String]) -> BTreeSet<String> {
-        let given = |names| values(options.iter().map(String::as_str), names);
-        let (dirs, forced) = (given(&["-I", "--include-path"]), given(&["-include", "--pre-include"]));
-        let dirs: Vec<&str> = dirs.iter().map(String::as_str).collect();
-        let forced = forced.iter().filter_map(|name| resolve(name, ["."].iter().chain(&dirs)));
+    pub fn reachable(&self, attempt: &str, source: &str) -> BTreeSet<String> {
+        let dirs: Vec<&str> = self.folders.iter().map(String::as_str).collect();
+        let nearby = [".", parent(source)];
+        let forced = self.first_names.iter().filter_map(|name| resolve(name, nearby.iter().chain(&dirs)));
         let mut found = BTreeSet::from([source.to_owned()]);
         for header in forced.chain(self.included_by(source, &dirs)) {
             if !found.contains(&header) {
@@ -74,17 +84,13 @@ impl Tracker {
     }
 
     fn included_by(&self, path: &str, dirs: &[&str]) -> BTreeSet<String> {
-        let (scan, beside) = (Scan::of(&files::read_text(path.as_ref()).unwrap_or_default()), parent(path));
+        let (scan, beside) = (Scan::of(&files::read_text(&files::path(path)).unwrap_or_default()), parent(path));
         let mut found = BTreeSet::new();
-        for name in scan.quoted.iter().chain(&scan.angled) {
+        // A name that a macro puts together is not followed; the include path's observations cover that case.
+        for name in
+            scan.quoted.iter().chain(&scan.angled).chain(scan.in_macros.iter().filter(|name| name.contains('.')))
+        {
             found.extend(resolve(name, [&beside]).into_iter().chain(resolve(name, dirs)));
-        }
-        let is_in_toolkit = |path: &str| self.toolkit_dirs.iter().any(|dir| Path::new(path).starts_with(dir));
-        // A macro can name any header, and only the user's own are ever edited.
-        if scan.computed && !is_in_toolkit(path) {
-            found.extend(
-                dirs.iter().chain([&beside]).filter(|dir| !is_in_toolkit(dir)).flat_map(|dir| headers_below(dir)),
-            );
         }
         found
     }
@@ -96,7 +102,7 @@ fn remembered(
     path: &str,
     find: impl FnOnce() -> BTreeSet<String>,
 ) -> Arc<BTreeSet<String>> {
-    let (key, memo) = (format!("{attempt}\n{path}"), || memo.lock().expect("no holder of this lock panics"));
+    let (key, memo) = (format!("{attempt}\n{path}"), || engine::lock(memo));
     let known = memo().get(&key).cloned();
     known.unwrap_or_else(|| {
         let found = Arc::new(find());
@@ -105,22 +111,12 @@ fn remembered(
     })
 }
 
-fn headers_below(dir: &str) -> Vec<String> {
-    let found = ["*.h*", "*.cu*", "*.in*", "*.def"].map(|kind| files::matching(dir.as_ref(), &format!("**/{kind}")));
-    found
-        .iter()
-        .flatten()
-        .filter(|path| path.is_file() && !path.starts_with("target"))
-        .map(|path| files::text(path))
-        .collect()
-}
-
 pub fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or(".", |(dir, _)| dir)
 }
 
 fn resolve<'a>(name: &str, dirs: impl IntoIterator<Item = &'a &'a str>) -> Option<String> {
-    let path = dirs.into_iter().map(|dir| Path::new(dir).join(name)).find(|path| path.is_file())?;
+    let path = dirs.into_iter().map(|dir| files::path(dir).join(files::path(name))).find(|path| path.is_file())?;
     // Without `..`, or headers that include each other would give ever longer paths.
     if !name.contains("..") {
         return Some(files::text(&path.components().collect::<PathBuf>()).trim_start_matches("./").to_owned());

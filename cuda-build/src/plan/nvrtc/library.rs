@@ -1,8 +1,9 @@
 //! libnvrtc, loaded when the first file needs it.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::files;
+use crate::toolkit::Toolkit;
 use crate::toolkit::library::Located;
-use crate::{Toolkit, files};
 use libloading::Library;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::PathBuf;
@@ -36,9 +37,8 @@ impl Nvrtc {
             ["nvrtc-builtins", "nvrtc"].iter().filter_map(|name| located.shared_files(name).into_iter().next());
         let files: Vec<_> = if cfg!(windows) { dlls.collect() } else { shared.collect() };
         if files.is_empty() {
-            return Err(
-                Error::new(format!("{toolkit} has no shared libnvrtc")).help("install it, or use Compiler::Nvcc")
-            );
+            return Err(Error::new(ErrorKind::MissingLibrary, format!("{toolkit} has no shared libnvrtc"))
+                .help("install it, or use Compiler::Nvcc"));
         }
         Ok(Nvrtc { files, loaded: OnceLock::new() })
     }

@@ -3,84 +3,72 @@
 mod headers;
 mod library;
 
-use super::{Draft, Planner, Step, Translation, marker};
+use super::{Draft, Planner, names};
 use crate::arch::Arch;
-use crate::digest::Digest;
-use crate::emit::diagnostics;
-use crate::error::{Error, Result};
-use crate::process::Command;
-use crate::run::Cache;
-use crate::toolkit::library::Located;
-use crate::{Library, files};
+use crate::error::{Error, ErrorKind, Result};
+use crate::flags::{Effect, Flags};
+use crate::toolkit::library::{Library, Located};
+use crate::{cache, diagnostics, files};
+use engine::{Action, Digest, Report, Reuse};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Precompiling fewer bytes of headers costs more than it saves. CUB has twice as many, and cuda_fp16.h half.
 const WORTH_PRECOMPILING: u64 = 6 << 20;
 
-/// nvcc's flags for the host side, or for what NVRTC always does.
-const IMPLIED: [&str; 9] = [
-    "-O2",
-    "-O3",
-    "--expt-relaxed-constexpr",
-    "-expt-relaxed-constexpr",
-    "--extended-lambda",
-    "--expt-extended-lambda",
-    "--default-stream",
-    "per-thread",
-    "--default-stream=per-thread",
-];
+/// nvcc's options for the host side, for the fatbin, or for what NVRTC always does.
+const NOT_FOR_NVRTC: &str = "--optimize --expt-relaxed-constexpr --extended-lambda --expt-extended-lambda --default-stream \
+    --fatbin-options --compress-mode --no-compress";
+
+/// The arguments for NVRTC, and those for ptxas, which nvcc would see to.
+fn translate(flags: &Flags) -> (Vec<String>, Vec<String>) {
+    let (mut args, mut ptxas) = (Vec::new(), Vec::new());
+    for flag in flags.device.iter().filter(|flag| !NOT_FOR_NVRTC.split(' ').any(|name| name == flag.name)) {
+        let joined = flag.words.join("=");
+        match (flag.effect, flag.name.as_str()) {
+            (Effect::Search(_), _) => args.extend(flag.values.iter().map(|dir| format!("-I{dir}"))),
+            (Effect::Force(_), _) => args.extend(flag.values.iter().map(|name| format!("--pre-include={name}"))),
+            (Effect::Macro(option), _) => args.extend(flag.values.iter().map(|name| format!("{option}{name}"))),
+            (_, "--ptxas-options") => {
+                ptxas.extend(flag.values.iter().flat_map(|value| value.split(' ')).map(String::from))
+            }
+            (_, "--resource-usage") => ptxas.push("-v".to_owned()),
+            (_, name) => {
+                ptxas.extend(["--device-debug", "--generate-line-info"].contains(&name).then(|| name.to_owned()));
+                ptxas.extend((name == "--maxrregcount").then(|| joined.clone()));
+                args.push(joined);
+            }
+        }
+    }
+    (args, ptxas)
+}
 
 pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
-    let (env, options) = (planner.env, planner.options);
-    if !options.image || options.rdc || !options.plugins.is_empty() {
-        return Err(Error::new("NVRTC builds only embedded kernels, without relocatable code or passes")
-            .help("use `embed` alone, or Compiler::Nvcc"));
+    let (cx, options) = (planner.cx, planner.options);
+    if !options.image || options.flags.rdc || !options.plugins.is_empty() {
+        let summary = "NVRTC builds only embedded kernels, without relocatable code or passes";
+        return Err(Error::new(ErrorKind::InvalidSetting, summary).help("use `embed` alone, or Compiler::Nvcc"));
     }
-    let located = Located::find(env, planner.toolkit, Library::Nvrtc)?;
-    let stand_ins = files::text(&Cache::open(env)?.folder(env, &headers::stand_ins())?);
-    let mut args = planner.preprocessor_args();
-    args.extend([
-        format!("-I{stand_ins}"),
-        format!("-std={}", options.std),
-        "-default-device".into(),
-        format!("--pre-include={}", headers::PRELUDE),
-    ]);
+    let located = Located::find(cx, planner.toolkit, Library::Nvrtc)?;
+    let substitutes = files::text(&cache::header_folder(&cx.env, &headers::substitutes())?);
+    let (given, ptxas_flags) = translate(&options.flags);
+    let mut args = options.preprocessor_args();
+    args.push(format!("--pre-include={}", headers::PRELUDE));
+    args.extend(given);
+    args.extend(planner.toolkit.include_dirs().iter().map(|dir| format!("-I{}", files::text(dir))));
+    args.extend([format!("-I{substitutes}"), format!("-std={}", options.flags.std), "-default-device".into()]);
     let version = planner.toolkit.version();
     let precompiles = (version.major, version.minor) >= (12, 8);
     // It would start the driver, for a cache of its own.
     args.extend(((version.major, version.minor) >= (12, 9)).then(|| "--no-cache".into()));
-    let mut ptxas_flags = Vec::new();
-    let mut flags = options.flags.iter().filter(|flag| !IMPLIED.contains(&flag.as_str()));
-    while let Some(flag) = flags.next() {
-        match flag.strip_prefix("-Xptxas") {
-            Some(value) => ptxas_flags.extend(
-                value
-                    .strip_prefix('=')
-                    .or_else(|| flags.next().map(String::as_str))
-                    .unwrap_or_default()
-                    .split(',')
-                    .map(String::from),
-            ),
-            None => args.push(flag.clone()),
-        }
-        // These concern ptxas too, which nvcc would see to.
-        if ["-G", "-lineinfo", "--device-debug", "--generate-line-info"].contains(&flag.as_str())
-            || flag.contains("-maxrregcount=")
-        {
-            ptxas_flags.push(if flag == "-G" { "-g".to_owned() } else { flag.clone() });
-        }
-    }
 
     let compiler = Arc::new(library::Nvrtc::new(&located, planner.toolkit)?);
-    let tracker = Arc::new(headers::Tracker::new(planner.toolkit));
+    let tracker = Arc::new(headers::Tracker::new(&args));
     let compile = |name: String, extra: &[String], output: &str| {
-        let command = Command::new("nvrtc").args([marker::SHARED_DIR]).args(&args).args(extra);
         let (compiler, tracker) = (compiler.clone(), tracker.clone());
-        Step::translating(name, command, output, move |source, args| {
-            let (shared, options) = (&args[0], &args[1..]);
-            let read = tracker.reachable(shared, source, options);
-            let mut options = options.to_vec();
+        let action = Action::function(&name, move |call| {
+            let (source, shared, mut options) = (call.source, &files::text(call.shared_dir), call.args());
+            let read = tracker.reachable(shared, source);
             if precompiles && let Some(folder) = precompiled_headers(shared, source, &read, &options) {
                 options.extend(["-pch".into(), format!("--pch-dir={folder}")]);
             }
@@ -96,17 +84,25 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
             };
             let messages = diagnostics::split(&compiled.warnings).into_iter().filter(|message| !is_ours(message));
             let messages = messages.map(|message| message + "\n").collect();
-            Ok(Translation { text: compiled.ptx, read: read.into_iter().collect(), messages })
-        })
+            files::write(&call.dir.join(&call.action.outputs[0]), compiled.ptx.as_bytes())
+                .map_err(|error| error.to_string())?;
+            Ok(Report { messages, read: read.into_iter().collect() })
+        });
+        Action { reuse: Reuse::Never, ..action.args(&args).args(extra).writing([output]) }
     };
 
-    let mut draft = Draft { tools: located.run_time_files(), ..Draft::default() };
+    let mut draft = Draft {
+        tools: located.run_time_files(),
+        forced: vec![headers::PRELUDE.into()],
+        folders: vec![substitutes],
+        ..Draft::default()
+    };
     for arch in archs {
-        let (ptx, gpu) = (marker::ptx(arch), format!("-arch=compute_{}", arch.id()));
-        draft.steps.push(compile(format!("nvrtc compute_{}", arch.id()), std::slice::from_ref(&gpu), &ptx));
+        let (ptx, gpu) = (names::ptx(arch), format!("-arch=compute_{}", arch.id()));
+        draft.actions.push(compile(format!("nvrtc compute_{}", arch.id()), std::slice::from_ref(&gpu), &ptx));
         if options.launchers {
-            let debug = marker::debug_ptx(arch);
-            draft.steps.push(Step {
+            let debug = names::debug_ptx(arch);
+            draft.actions.push(Action {
                 quiet: true,
                 ..compile(format!("signatures compute_{}", arch.id()), &[gpu, "-G".into()], &debug)
             });

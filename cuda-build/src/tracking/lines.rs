@@ -1,17 +1,17 @@
 //! Keeps the line numbers in stored warnings true when a comment has moved the code.
 //!
-//! Inputs with one loose digest have the same lines of code in the same order. So a line is stored
-//! as its place in that order, and turned back into a number with the inputs of the day.
+//! Inputs that differ in layout alone have the same lines of code in the same order. So a line is stored
+//! as its index in that order, and turned back into a number with the current input.
 
-use super::fingerprint::{marker, regions};
+use super::fingerprint::{IsSystem, marker, regions};
 
-/// Around the place that stands for a line number.
-const PLACE: char = '\u{1}';
+/// Around the index that stands for a line number.
+const DELIMITER: char = '\u{1}';
 
 /// The file and number of each line of the user's code in preprocessed text.
-pub fn of_code<'a>(text: &'a str, system: &[String]) -> Vec<(&'a str, u64)> {
+pub fn of_code<'a>(text: &'a str, is_system: IsSystem) -> Vec<(&'a str, u64)> {
     let (mut lines, mut file, mut number) = (Vec::new(), "", 1);
-    for line in regions(text, system).into_iter().filter(|(_, own)| *own).flat_map(|(piece, _)| piece.lines()) {
+    for line in regions(text, is_system).into_iter().filter(|(_, own)| *own).flat_map(|(piece, _)| piece.lines()) {
         if let Some(named) = marker(line) {
             file = named.unwrap_or(file);
             number = line.split(' ').nth(1).and_then(|number| number.parse().ok()).unwrap_or(0);
@@ -23,8 +23,8 @@ pub fn of_code<'a>(text: &'a str, system: &[String]) -> Vec<(&'a str, u64)> {
     lines
 }
 
-/// Replaces each number of a user's line by its place. Nothing, if one is not a line of code.
-pub fn to_places(messages: &str, lines: &[(&str, u64)]) -> Option<String> {
+/// Replaces each number of a user's line by its index. Nothing, if one is not a line of code.
+pub fn to_indices(messages: &str, lines: &[(&str, u64)]) -> Option<String> {
     let mut files: Vec<&str> = lines.iter().map(|(file, _)| *file).collect();
     files.dedup();
     let (mut stored, mut subject) = (String::new(), None);
@@ -53,7 +53,7 @@ pub fn to_places(messages: &str, lines: &[(&str, u64)]) -> Option<String> {
             stored += &match file {
                 Some(file) => {
                     let wanted = (file, line[start..end].parse().ok()?);
-                    format!("{PLACE}{}{PLACE}", lines.iter().position(|known| *known == wanted)?)
+                    format!("{DELIMITER}{}{DELIMITER}", lines.iter().position(|known| *known == wanted)?)
                 }
                 None => line[start..end].to_owned(),
             };
@@ -64,10 +64,10 @@ pub fn to_places(messages: &str, lines: &[(&str, u64)]) -> Option<String> {
     Some(stored)
 }
 
-pub fn from_places(stored: &str, lines: &[(&str, u64)]) -> Option<String> {
-    let number = |place: &str| Some(lines.get(place.parse::<usize>().ok()?)?.1.to_string());
+pub fn from_indices(stored: &str, lines: &[(&str, u64)]) -> Option<String> {
+    let number = |index: &str| Some(lines.get(index.parse::<usize>().ok()?)?.1.to_string());
     stored
-        .split(PLACE)
+        .split(DELIMITER)
         .enumerate()
         .map(|(index, piece)| if index % 2 == 0 { Some(piece.to_owned()) } else { number(piece) })
         .collect()
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn only_the_numbers_of_the_users_lines_follow_the_code() {
-        let system = ["/sys/".to_owned()];
+        let system = |path: &str| path.starts_with("/sys/");
         let before = of_code("# 1 \"/sys/a.h\"\nint s;\n# 1 \"a.h\"\nint h;\n# 2 \"k1.cu\"\nint x;\nint y;\n", &system);
         let after =
             of_code("# 1 \"/sys/a.h\"\nint s;\n# 30 \"a.h\"\nint h;\n# 2 \"k1.cu\"\n\nint x;\n\nint y;\n", &system);
@@ -89,7 +89,7 @@ mod tests {
                  a.h:{h}:1: warning: h\n  {h} | int h[1];\n/sys/a.h:1:1: note: s\n  1 | int s;\n"
             )
         };
-        assert_eq!(from_places(&to_places(&messages(1, 2, 3), &before).unwrap(), &after), Some(messages(30, 3, 5)));
-        assert_eq!(to_places("k1.cu(9): warning", &before), None);
+        assert_eq!(from_indices(&to_indices(&messages(1, 2, 3), &before).unwrap(), &after), Some(messages(30, 3, 5)));
+        assert_eq!(to_indices("k1.cu(9): warning", &before), None);
     }
 }

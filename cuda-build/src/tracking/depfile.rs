@@ -25,6 +25,7 @@ pub fn parse(text: &str) -> Vec<String> {
     paths.into_iter().map(unescape).collect()
 }
 
+#[cfg(any(feature = "tool", test))]
 pub fn write<'a>(target: &str, prerequisites: impl IntoIterator<Item = &'a str>) -> String {
     let escape = |path: &str| path.replace('$', "$$").replace('#', "\\#").replace(' ', "\\ ");
     let list: String = prerequisites.into_iter().map(|path| format!(" \\\n  {}", escape(path))).collect();

@@ -1,71 +1,52 @@
 //! Digests of preprocessed source that see through comments and blank lines.
 
-use crate::digest::Digest;
+use engine::{Digest, Fingerprint, Size, lock};
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-/// How much of the system's text is kept, to know it again.
-const KNOWN_BYTES: usize = 16 << 20;
+/// How much of the system's text is kept, to recognise it in the next file.
+const KNOWN_BYTES: usize = 8 << 20;
 
-#[derive(Clone, Debug, Default)]
-pub struct Fingerprint {
-    /// Changes when the user's code changes or moves.
-    pub exact: Digest,
-    /// Stays the same when the user's code only moves to other lines or folders.
-    pub loose: Digest,
-    /// How much of it is the user's code: a guess at the work it will be.
-    pub own_bytes: usize,
-    pub bytes: usize,
-}
-
-impl Fingerprint {
-    pub fn opaque(digest: Digest, bytes: usize) -> Self {
-        Fingerprint { exact: digest, loose: digest, bytes, ..Fingerprint::default() }
-    }
-}
+/// Says whether a path is a header of the compiler or the toolkit.
+pub type IsSystem<'a> = &'a dyn Fn(&str) -> bool;
 
 /// Remembers the system's text, which files have in common: comparing is quick even when unoptimised.
 #[derive(Default)]
 pub struct Fingerprints(Mutex<VecDeque<(String, Option<String>)>>);
 
 impl Fingerprints {
-    /// `system` holds the folders of headers that nobody edits.
-    pub fn of_preprocessed(&self, bytes: &[u8], system: &[String], keeps_lines: bool) -> Fingerprint {
+    /// Unless the compilers are known to ignore positions, every byte counts.
+    pub fn of_preprocessed(&self, bytes: &[u8], is_system: IsSystem, ignores_positions: bool) -> Fingerprint {
         let opaque = || Fingerprint::opaque(Digest::of(bytes), bytes.len());
         let Ok(text) = std::str::from_utf8(bytes) else { return opaque() };
-        let (mut code, mut layout, mut movable) = (String::new(), String::new(), !keeps_lines);
-        for (piece, own) in regions(text, system) {
+        let (mut code, mut layout, mut movable) = (String::new(), String::new(), ignores_positions);
+        for (piece, own) in regions(text, is_system) {
             if own {
                 layout.push_str(piece);
             }
-            let own_code = || code_of(piece).filter(|code| !has_raw_string(code));
+            let own_code = || code_of(piece, true).filter(|code| !has_raw_string(code));
             let found = movable.then(|| if own { own_code() } else { self.summary_of(piece) }).flatten();
             movable = found.is_some();
             code.extend(found);
         }
+        let size = Size { total: bytes.len(), own: layout.len() };
         if !movable {
-            return Fingerprint { own_bytes: layout.len(), ..opaque() };
+            return Fingerprint { size, ..opaque() };
         }
-        let loose = Digest::of(code);
-        Fingerprint {
-            exact: Digest::of(format!("{loose}{layout}")),
-            loose,
-            own_bytes: layout.len(),
-            bytes: bytes.len(),
-        }
+        let without_layout = Digest::of(code);
+        Fingerprint { exact: Digest::of(format!("{without_layout}{layout}")), without_layout, size }
     }
 
     /// As [`code_of`], with a digest in place of the code.
     fn summary_of(&self, piece: &str) -> Option<String> {
-        let known = || self.0.lock().expect("no holder of this lock panics");
-        if let Some((_, summary)) = known().iter().find(|(text, _)| text == piece) {
+        if let Some((_, summary)) = lock(&self.0).iter().find(|(text, _)| text == piece) {
             return summary.clone();
         }
-        let summary = code_of(piece).map(|code| match code.as_str() {
+        let summary = code_of(piece, false).map(|code| match code.as_str() {
             "" => code,
             code => format!("{}\n", Digest::of(if has_raw_string(code) { piece } else { code })),
         });
-        let mut known = known();
+        let mut known = lock(&self.0);
         known.push_back((piece.to_owned(), summary.clone()));
         while known.len() > 1000 || known.iter().map(|(text, _)| text.len()).sum::<usize>() > KNOWN_BYTES {
             known.pop_front();
@@ -75,18 +56,27 @@ impl Fingerprints {
 }
 
 /// The lines of code alone. Nothing, if a built-in turns their positions into values.
-fn code_of(piece: &str) -> Option<String> {
-    let mut code = String::with_capacity(piece.len());
+fn code_of(piece: &str, is_own: bool) -> Option<String> {
+    let (mut code, mut is_quiet) = (String::with_capacity(piece.len()), false);
     for line in piece.split('\n') {
         let line = line.trim_ascii();
         // Not `marker`, which would also parse each of them.
-        if !matches!(line.as_bytes(), [] | [b'#', b' ', b'0'..=b'9', ..] | [b'#', b'l', b'i', b'n', b'e', b' ', ..]) {
-            code.push_str(line);
-            code.push('\n');
+        match line.as_bytes() {
+            [] => {}
+            [b'#', b' ', b'0'..=b'9', ..] | [b'#', b'l', b'i', b'n', b'e', b' ', ..] => {
+                is_quiet = is_own && (line.ends_with(" 3") || line.ends_with(" 3 4"));
+            }
+            // Compilers are more lenient with what is marked as a system header, as -isystem does.
+            _ if is_quiet => code.extend([line, "\u{3}\n"]),
+            _ => {
+                code.push_str(line);
+                code.push('\n');
+            }
         }
     }
+    // The built-ins that stand for __LINE__ and its kin are the only ones in capitals.
     let is_position =
-        |rest: &str| ["LINE", "COLUMN", "FILE", "source_location"].iter().any(|name| rest.starts_with(name));
+        |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase()) || rest.starts_with("source_location");
     (!code.split("__builtin_").skip(1).any(is_position)).then_some(code)
 }
 
@@ -103,12 +93,12 @@ fn has_raw_string(code: &str) -> bool {
 
 /// Cuts preprocessed text into the user's parts and the system's, which are most of it.
 /// It looks only at the markers, since going through every line is slow when unoptimised.
-pub fn regions<'a>(text: &'a str, system: &[String]) -> Vec<(&'a str, bool)> {
+pub fn regions<'a>(text: &'a str, is_system: IsSystem) -> Vec<(&'a str, bool)> {
     let (mut regions, mut own, mut start, mut current) = (Vec::new(), true, 0, "");
     for (at, _) in text.match_indices('#').filter(|(at, _)| *at == 0 || text.as_bytes()[at - 1] == b'\n') {
         let Some(Some(file)) = marker(&text[at..]).filter(|file| *file != Some(current)) else { continue };
         current = file;
-        if own == system.iter().any(|dir| file.starts_with(dir.as_str())) {
+        if own == is_system(file) {
             regions.push((&text[start..at], own));
             (own, start) = (!own, at);
         }
@@ -134,21 +124,24 @@ mod tests {
 
     fn with_system(system: &str, own: &str, keeps_lines: bool) -> Fingerprint {
         let text = format!("# 1 \"/sys/s.h\" 1 3\n{system}# 1 \"a.cu\" 2\n{own}");
-        Fingerprints::default().of_preprocessed(text.as_bytes(), &["/sys/".into()], keeps_lines)
+        Fingerprints::default().of_preprocessed(text.as_bytes(), &|path| path.starts_with("/sys/"), !keeps_lines)
     }
 
     #[test]
     fn a_system_header_counts_by_its_code_unless_lines_are_kept() {
         let reopened = "int a;\n# 1 \"/sys/s.h\" 1 3\n# 2 \"a.cu\" 2\nint b;\n";
-        assert_eq!(print("int a;\nint b;\n").loose, with_system("\nint s;\n", reopened, false).loose);
-        assert_ne!(print("").loose, with_system("int t;\n", "", false).loose);
-        assert_ne!(with_system("int s;\n", "", true).loose, with_system("\nint s;\n", "", true).loose);
+        assert_eq!(print("int a;\nint b;\n").without_layout, with_system("\nint s;\n", reopened, false).without_layout);
+        assert_ne!(print("").without_layout, with_system("int t;\n", "", false).without_layout);
+        assert_ne!(
+            with_system("int s;\n", "", true).without_layout,
+            with_system("\nint s;\n", "", true).without_layout
+        );
     }
 
     #[test]
     fn moving_code_changes_only_the_exact_digest() {
         let (before, after) = (print("f(\"ERROR\");\nint b;\n"), print("\n\nf(\"ERROR\");\n# 40 \"a.cu\"\n  int b;\n"));
-        assert_eq!(before.loose, after.loose);
+        assert_eq!(before.without_layout, after.without_layout);
         assert_ne!(before.exact, after.exact);
     }
 
@@ -159,9 +152,10 @@ mod tests {
             ("int\na;\n", "inta;\n"),
             ("#pragma unroll 2\n", "#pragma unroll 4\n"),
             ("auto s = R\"(a\nb)\";\n", "auto s = R\"(a\n\nb)\";\n"),
+            ("int a;\n", "# 1 \"b.h\" 1 3\nint a;\n"),
             ("int a = __builtin_LINE();\n", "\nint a = __builtin_LINE();\n"),
         ] {
-            assert_ne!(print(before).loose, print(after).loose, "{after}");
+            assert_ne!(print(before).without_layout, print(after).without_layout, "{after}");
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Compilers' messages, cut to what helps, with a remedy where the cause is a known one.
 
-use crate::error::{DISK_FULL, Error};
+use crate::error::{DISK_FULL, Error, ErrorKind};
+
+/// How many of a failed tool's messages an error holds.
+pub const MOST_SHOWN: usize = 10;
 
 const NEEDS_RDC: &str = "device code is used across files, or launches kernels: add `.rdc(true)` to the build script";
 
@@ -51,8 +54,9 @@ pub fn failure(summary: &str, output: &str) -> Error {
     let errors: Vec<_> = messages.iter().filter(|message| !is_warning(message)).collect();
     let shown = if errors.is_empty() { messages.iter().collect() } else { errors };
     // With the cause known, the rest are its echoes.
-    let most = if remedy(output).is_some() { 2 } else { 10 };
-    let mut error = shown.iter().take(most).fold(Error::new(summary), Error::evidence);
+    let most = if remedy(output).is_some() { 2 } else { MOST_SHOWN };
+    let kind = if remedy(output) == Some(DISK_FULL) { ErrorKind::DiskFull } else { ErrorKind::Compile };
+    let mut error = shown.iter().take(most).fold(Error::new(kind, summary), Error::evidence);
     if shown.len() > most {
         error = error.evidence(format!("... and {} more", shown.len() - most));
     }
@@ -61,4 +65,29 @@ pub fn failure(summary: &str, output: &str) -> Error {
 
 pub fn remedy(output: &str) -> Option<&'static str> {
     REMEDIES.iter().find(|(words, _)| words.iter().all(|word| output.contains(word))).map(|(_, remedy)| *remedy)
+}
+
+/// The header that a compiler could not find, in the words of GCC, clang, NVRTC or MSVC.
+pub fn missing_header(output: &str) -> Option<&str> {
+    output.lines().find_map(|line| {
+        let gcc = || line.strip_suffix(": No such file or directory")?.rsplit(": ").next();
+        let clang = || line.split_once("' file not found")?.0.rsplit('\'').next();
+        let quoted = |start: &str| line.split_once(start)?.1.split(['"', '\'']).next();
+        quoted("open source file \"").or_else(|| quoted("Cannot open include file: '")).or_else(gcc).or_else(clang)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_compilers_missing_header_is_read() {
+        for line in [
+            "a.cu:1:10: fatal error: nvtx3/x.h: No such file or directory",
+            "a.cu:1:10: fatal error: 'nvtx3/x.h' file not found",
+            "a.cu(1): catastrophic error: could not open source file \"nvtx3/x.h\" (no directories in search list)",
+            "a.cu(1): fatal error C1083: Cannot open include file: 'nvtx3/x.h': No such file or directory",
+        ] {
+            assert_eq!(super::missing_header(&format!("In file included from b.h:\n{line}\n")), Some("nvtx3/x.h"));
+        }
+    }
 }

@@ -1,0 +1,231 @@
+//! A C compiler's link line, as cargo directives. It comes from CMake, or from the user's flags.
+
+use super::archive;
+use super::link::{Linker, library_name};
+use crate::decision::Decision;
+use crate::error::Result;
+use crate::flags::{self, Flag, gnu};
+use crate::host::Host;
+use crate::toolkit::library::{Library, Located};
+use crate::{files, listing};
+use engine::{Command, Digest};
+use std::path::{Path, PathBuf};
+
+/// Always linked by name: their archives are empty, or must not be mixed with the shared library.
+const SYSTEM_LIBRARIES: [&str; 6] = ["c", "m", "dl", "rt", "pthread", "stdc++"];
+
+#[derive(Debug, PartialEq)]
+enum Item {
+    /// A file, and whether every object in it is wanted.
+    File(PathBuf, bool),
+    /// What follows `-l`, if none of the line's folders has it.
+    Name(String),
+    /// The words of an option for the linker.
+    Option(Vec<String>),
+}
+
+/// The linker's options that decide how the libraries after them are taken.
+#[derive(Clone, Copy, Default)]
+struct Mode {
+    is_whole: bool,
+    is_static: bool,
+}
+
+/// Links what a build's own flags name, and what they imply.
+pub fn for_flags(linker: &Linker, decision: &Decision) -> Result<()> {
+    let (host, flags) = (decision.host()?, &decision.options.flags);
+    let all = host.flags.iter().chain(&flags.host).chain(&flags.device);
+    link(linker, ".".as_ref(), &implied_by(host, all))?;
+    // The crate's Rust, or another flag, may name a library in them.
+    for dir in flags.link.iter().filter_map(|word| word.strip_prefix("-L")) {
+        linker
+            .cx
+            .cargo
+            .directive("rustc-link-search", format!("native={}", files::text(&files::absolute(dir.as_ref()))));
+    }
+    link(linker, ".".as_ref(), &flags.link)
+}
+
+/// The libraries that the compiler adds to its own link line for these flags, such as OpenMP's.
+pub fn implied_by<'a>(host: &Host, flags: impl Iterator<Item = &'a Flag>) -> Vec<String> {
+    let flags: Vec<Flag> = flags.filter(|flag| gnu::needs_linking(flag)).cloned().collect();
+    if flags.is_empty() {
+        return Vec::new();
+    }
+    let line = |extra: Vec<String>| {
+        let ask = Command::new(&host.path).args(host.locating_flags()).args(extra).args(["-###", "-x", "c++", "-"]);
+        let answer = ask.run().map(|output| output.stderr).unwrap_or_default();
+        answer.lines().rfind(|line| line.starts_with(' ')).and_then(listing::words).unwrap_or_default()
+    };
+    let (usual, words) = (line(Vec::new()), line(flags::words(&flags)));
+    let is_library = |word: &String| (word.starts_with("-l") || word.ends_with(".a")) && !usual.contains(word);
+    let wanted = |word: String| match word.as_str() {
+        "--whole-archive" | "--no-whole-archive" => Some(format!("-Wl,{word}")),
+        _ => (word.starts_with("-L") || is_library(&word)).then_some(word),
+    };
+    words.into_iter().filter_map(wanted).collect()
+}
+
+/// Links all that `line` names. Its relative paths start at `dir`.
+pub fn link(linker: &Linker, dir: &Path, line: &[String]) -> Result<()> {
+    let (cx, toolkit) = (linker.cx, linker.toolkit);
+    let items = items(&files::absolute(dir), toolkit.lib_dirs(), line);
+    let is_object = |file: &Path| file.extension().is_some_and(|kind| kind == "o" || kind == "obj");
+    let objects: Vec<&Path> = items
+        .iter()
+        .filter_map(|item| {
+            if let Item::File(file, _) = item { Some(file.as_path()).filter(|file| is_object(file)) } else { None }
+        })
+        .collect();
+    link_objects(linker, &objects)?;
+
+    let mut options = Vec::new();
+    for (at, item) in items.iter().enumerate() {
+        match item {
+            Item::Option(words) => options.extend(words),
+            // A library named twice is linked where it is named last.
+            _ if items[at + 1..].contains(item) => {}
+            Item::Name(name) if name == "cuda" => linker.shared(&Located::find(cx, toolkit, Library::Driver)?)?,
+            Item::Name(name) => {
+                linker.library(&name.strip_prefix(':').map_or(name.clone(), |file| format!("dylib:+verbatim={file}")))
+            }
+            Item::File(file, _) if is_object(file) => {}
+            Item::File(file, is_whole) => link_file(linker, file, *is_whole)?,
+        }
+    }
+    options.iter().for_each(|word| cx.cargo.directive("rustc-link-arg", word));
+    if !options.is_empty() && Path::new("src/lib.rs").is_file() {
+        let list = options.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
+        cx.cargo.warn(format!(
+            "cargo gives `{list}` only to this package's own programs and tests; a dependent package needs it too"
+        ));
+    }
+    Ok(())
+}
+
+fn link_file(linker: &Linker, file: &Path, is_whole: bool) -> Result<()> {
+    let (cx, toolkit) = (linker.cx, linker.toolkit);
+    let (name, kind) = library_name(file);
+    let is_toolkits = toolkit.lib_dirs().iter().any(|dir| files::real(file).starts_with(dir));
+    let is_built = cx.env.out_dir().is_ok_and(|dir| file.starts_with(dir)) && !file.ends_with("stubs/libcuda.so");
+    match (name.as_str(), kind.as_str()) {
+        ("cuda", "so" | "lib") if !is_built => linker.shared(&Located::find(cx, toolkit, Library::Driver)?),
+        (name, _) if SYSTEM_LIBRARIES.contains(&name) && !is_built => {
+            linker.library(name);
+            Ok(())
+        }
+        // The toolkit's archives keep their names, so that rustc links each once.
+        (_, "a") if is_whole || !is_toolkits => linker.other_archive(file, is_whole),
+        (_, "lib") if is_whole => linker.other_archive(file, true),
+        // The names that the loader asks for are beside the real file.
+        (_, "so") if library_name(&files::real(file)).0 == name => linker.file(&files::real(file)),
+        _ => linker.file(file),
+    }
+}
+
+/// Cargo passes on no object files, so they go into an archive that is linked whole.
+fn link_objects(linker: &Linker, objects: &[&Path]) -> Result<()> {
+    if objects.is_empty() {
+        return Ok(());
+    }
+    let (scratch, mut copies) = (linker.cx.scratch()?, Vec::new());
+    for object in objects {
+        linker.cx.cargo.watch_file(object);
+        let copy = scratch.path().join(format!("{}.o", Digest::of(files::text(object)).short()));
+        files::write(&copy, &files::read(object)?)?;
+        copies.extend((!copies.contains(&copy)).then_some(copy));
+    }
+    let name = format!("objects_{}", Digest::of_list(objects.iter().map(|object| files::text(object))).short());
+    linker.other_archive(&archive::write(linker.cx, &name, &copies)?, true)
+}
+
+fn items(dir: &Path, toolkit_dirs: &[PathBuf], line: &[String]) -> Vec<Item> {
+    let flags = gnu::parse(line.to_vec(), false);
+    let given_dirs = flags.iter().filter(|flag| flag.name == "-L").map(|flag| dir.join(flag.values.concat()));
+    let dirs: Vec<PathBuf> = given_dirs.chain(toolkit_dirs.iter().cloned()).collect();
+    let (mut items, mut mode, mut saved) = (Vec::new(), Mode::default(), Vec::new());
+    let by_name = |name: &str, mode: Mode| {
+        let kinds = if mode.is_static { &["a"][..] } else { &["so", "a"] };
+        let names: Vec<String> = match name.strip_prefix(':') {
+            Some(file) => vec![file.to_owned()],
+            None => kinds.iter().map(|kind| format!("lib{name}.{kind}")).collect(),
+        };
+        let in_dirs =
+            dirs.iter().flat_map(|dir| names.iter().map(move |name| dir.join(name))).find(|path| path.is_file());
+        // pip's libraries have only versioned names.
+        let versioned = || {
+            toolkit_dirs
+                .iter()
+                .find_map(|dir| files::matching(dir, &format!("lib{}.so.*", glob::Pattern::escape(name))).pop())
+        };
+        let found = in_dirs.or_else(versioned).filter(|_| !SYSTEM_LIBRARIES.contains(&name));
+        found.map_or(Item::Name(name.to_owned()), |file| Item::File(file, mode.is_whole))
+    };
+    let is_library =
+        |word: &str| ["a", "so", "o"].contains(&library_name(word.as_ref()).1.as_str()) && dir.join(word).is_file();
+    for flag in &flags {
+        match (flag.name.as_str(), &flag.words[0]) {
+            ("-l", _) => items.push(by_name(&flag.values.concat(), mode)),
+            ("-Wl," | "-Xlinker", _) => {
+                let mut rest = Vec::new();
+                for piece in flag.values.concat().split(',') {
+                    match piece.strip_prefix("--").or(piece.strip_prefix('-')) {
+                        Some("whole-archive") => mode.is_whole = true,
+                        Some("no-whole-archive") => mode.is_whole = false,
+                        Some("Bstatic") => mode.is_static = true,
+                        Some("Bdynamic") => mode.is_static = false,
+                        Some("push-state") => saved.push(mode),
+                        Some("pop-state") => mode = saved.pop().unwrap_or_default(),
+                        // All archives are a group anyway.
+                        Some("start-group" | "end-group" | "(" | ")") => {}
+                        Some(option) if option.starts_with('l') && !piece.starts_with("--") => {
+                            items.push(by_name(&option[1..], mode))
+                        }
+                        None if is_library(piece) => items.push(Item::File(dir.join(piece), mode.is_whole)),
+                        _ => rest.push(piece.to_owned()),
+                    }
+                }
+                items.extend((!rest.is_empty()).then(|| Item::Option(vec![format!("-Wl,{}", rest.join(","))])));
+            }
+            (_, word) if dir.join(word).is_file() => items.push(Item::File(dir.join(word), mode.is_whole)),
+            // MSVC's linker takes a library that is no file as name.lib, and its options start with a slash.
+            (_, word) if !word.starts_with('-') => {
+                items.extend(word.strip_suffix(".lib").map(|name| Item::Name(name.to_owned())))
+            }
+            _ if gnu::needs_linking(flag) || gnu::is_only_for_compiling(flag) => {}
+            _ => items.push(Item::Option(flag.words.clone())),
+        }
+    }
+    items
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_word_is_a_file_a_name_or_an_option() {
+        let dir = tempfile::tempdir().unwrap();
+        let file = |name: &str, is_whole| Item::File(dir.path().join(name), is_whole);
+        for name in ["x/libe.a", "x/libe.so", "f.o", "libg.a"] {
+            files::replace(&dir.path().join(name), b"").unwrap();
+        }
+        let line = "-O3 -Lx -le -l:libe.a f.o -Wl,--push-state,--whole-archive,libg.a -Wl,-Bstatic -l e -Wl,--pop-state -le \
+                    -lm -Wl,--wrap=f -u main -fopenmp";
+        let option = |text: &str| Item::Option(text.split(' ').map(String::from).collect());
+        assert_eq!(
+            items(dir.path(), &[], &listing::words(line).unwrap()),
+            [
+                file("x/libe.so", false),
+                file("x/libe.a", false),
+                file("f.o", false),
+                file("libg.a", true),
+                file("x/libe.a", true),
+                file("x/libe.so", false),
+                Item::Name("m".into()),
+                option("-Wl,--wrap=f"),
+                option("-u main"),
+            ]
+        );
+    }
+}

@@ -1,0 +1,168 @@
+//! How to compile: the build script's settings joined with the environment's flags.
+
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::flags::{Flags, Reader, nvcc};
+use crate::settings::{Compiler, PassTarget, Settings};
+use crate::toolkit::Toolkit;
+use crate::toolkit::library::Located;
+use crate::{files, package};
+use std::path::PathBuf;
+
+pub const DEFAULT_STD: &str = "c++17";
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub compiler: Compiler,
+    /// From the setters alone: they are plain text, whereas a flag is spelled for its compiler.
+    pub includes: Vec<String>,
+    /// `NAME` or `NAME=value`, likewise.
+    pub defines: Vec<String>,
+    pub flags: Flags,
+    pub plugins: Vec<(PathBuf, PassTarget)>,
+    pub launcher: Vec<String>,
+    /// Device code alone, as a fatbin, and not an object file.
+    pub image: bool,
+    /// Also give the PTX of the oldest architecture.
+    pub ptx: bool,
+    /// Also give the source of typed launchers.
+    pub launchers: bool,
+}
+
+fn invalid(summary: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidSetting, summary)
+}
+
+impl Options {
+    pub fn new(
+        cx: &Context,
+        settings: &Settings,
+        toolkit: &Toolkit,
+        libraries: &[Located],
+        image: bool,
+    ) -> Result<Self> {
+        let texts = [&settings.includes, &settings.defines, &settings.flags, &settings.host_flags];
+        if let Some(text) =
+            texts.into_iter().flatten().find(|text| text.contains(['\0', '\n', '\r']) || text.len() > 100_000)
+        {
+            let start: String = text.chars().take(60).collect();
+            return Err(invalid(format!("the setting {start:?} has a line break or NUL, or is over 100,000 bytes"))
+                .help("put such text in a header"));
+        }
+        Ok(Options {
+            compiler: settings.compiler,
+            includes: includes(cx, settings, toolkit, libraries)?,
+            defines: settings.defines.clone(),
+            plugins: plugins(settings)?,
+            flags: flags(cx, settings, toolkit)?,
+            launcher: if settings.compiler == Compiler::Nvcc { launcher(cx)? } else { Vec::new() },
+            image,
+            ptx: settings.ptx && image,
+            launchers: settings.launchers,
+        })
+    }
+
+    /// The setters' folders and macros, as GCC, clang and NVRTC take them.
+    pub fn preprocessor_args(&self) -> Vec<String> {
+        let includes = self.includes.iter().map(|dir| format!("-I{dir}"));
+        includes.chain(self.defines.iter().map(|define| format!("-D{define}"))).collect()
+    }
+
+    /// All that a plain C++ tool needs to see the headers as the CUDA compiler does, the toolkit's folders last.
+    pub fn args_for_cxx(&self, toolkit: &Toolkit) -> Vec<String> {
+        let toolkit = toolkit.include_dirs().iter().map(|dir| format!("-I{}", files::text(dir)));
+        self.preprocessor_args().into_iter().chain(self.flags.device_args_for_cxx()).chain(toolkit).collect()
+    }
+
+    /// Whether nvcc is told to accept any version of the host compiler.
+    pub fn allows_any_compiler(&self) -> bool {
+        self.flags.get("--allow-unsupported-compiler").is_some()
+    }
+}
+
+fn includes(cx: &Context, settings: &Settings, toolkit: &Toolkit, libraries: &[Located]) -> Result<Vec<String>> {
+    let mut dirs: Vec<String> = settings.includes.iter().map(|dir| package::portable(cx, &files::path(dir))).collect();
+    for links in &settings.imports {
+        let variable = format!("DEP_{}_INCLUDE", links.to_uppercase().replace('-', "_"));
+        let offered = cx.env.peek(&variable).ok_or_else(|| {
+            invalid(format!("no dependency with links = \"{links}\" offers headers ({variable} is not set)"))
+                .help("list it under [dependencies], and have its build script call `export_include`")
+        })?;
+        dirs.extend(std::env::split_paths(offered).map(|dir| files::text(&dir)));
+    }
+    for library in libraries {
+        dirs.extend(library.visible_headers(cx, toolkit)?.map(|dir| files::text(&dir)));
+    }
+    Ok(dirs)
+}
+
+fn plugins(settings: &Settings) -> Result<Vec<(PathBuf, PassTarget)>> {
+    let mut plugins = Vec::new();
+    for (plugin, target) in &settings.plugins {
+        if *target == PassTarget::Device && settings.compiler == Compiler::Nvcc {
+            return Err(
+                invalid("nvcc cannot run an LLVM pass over device code").help("add `.compiler(Compiler::Clang)`")
+            );
+        }
+        if !plugin.is_file() {
+            return Err(invalid(format!("the pass plugin {} does not exist", plugin.display()))
+                .help("build it before the sources that it runs over"));
+        }
+        plugins.push((files::absolute(plugin), *target));
+    }
+    Ok(plugins)
+}
+
+fn flags(cx: &Context, settings: &Settings, toolkit: &Toolkit) -> Result<Flags> {
+    let compiler = settings.compiler;
+    let mut flags = Flags { std: settings.std.clone(), rdc: settings.rdc, lto: settings.lto, ..Flags::default() };
+    let options = nvcc::Options::new(&toolkit.help);
+    let reader = |origin| Reader { options: &options, origin, is_msvc: cx.env.target().is_msvc() };
+    flags.add_host(reader("the build script"), settings.host_flags.clone())?;
+    // nvcc's own variables hold nvcc's own flags.
+    let for_nvcc = |name| if compiler == Compiler::Nvcc { cx.env.words(name) } else { Ok(Vec::new()) };
+    for (origin, words) in [
+        ("NVCC_PREPEND_FLAGS", for_nvcc("NVCC_PREPEND_FLAGS")?),
+        ("the build script", settings.flags.clone()),
+        ("CUDAFLAGS", cx.env.words("CUDAFLAGS")?),
+        ("NVCC_APPEND_FLAGS", for_nvcc("NVCC_APPEND_FLAGS")?),
+    ] {
+        match compiler {
+            Compiler::Clang => flags.add_clang(reader(origin), words)?,
+            Compiler::Nvcc | Compiler::Nvrtc => flags.add_nvcc(reader(origin), words)?,
+        }
+    }
+    if flags.std.is_empty() {
+        flags.std = DEFAULT_STD.to_owned();
+    }
+    if flags.lto && compiler == Compiler::Clang {
+        return Err(invalid("device LTO needs nvcc").help("remove `.lto(true)`, or use Compiler::Nvcc"));
+    }
+    flags.rdc |= flags.lto;
+    for (setter, option, value) in [
+        ("fast_compile", "--Ofast-compile", settings.fast_compile.then(|| "max".to_owned())),
+        ("split_compile", "--split-compile", settings.split_compile.map(|threads| threads.to_string())),
+    ] {
+        let Some(value) = value else { continue };
+        if !toolkit.has_option(option) || compiler == Compiler::Clang {
+            let remedy = if compiler == Compiler::Clang { "Compiler::Nvcc" } else { "a newer toolkit" };
+            return Err(invalid(format!("`{setter}` needs an nvcc that has {option}"))
+                .evidence(format!("the compiler is {compiler:?}, with {toolkit}"))
+                .help(format!("use {remedy}, or remove `{setter}`")));
+        }
+        flags.add_nvcc(reader("the build script"), vec![format!("{option}={value}")])?;
+    }
+    Ok(flags)
+}
+
+pub fn launcher(cx: &Context) -> Result<Vec<String>> {
+    let mut words = cx.env.words("CUDA_BUILD_LAUNCHER")?;
+    if let Some(program) = words.first_mut() {
+        let found = cx.env.which(cx.env.typed_path(program));
+        *program = files::text(&found.ok_or_else(|| {
+            invalid(format!("the launcher {program} (from CUDA_BUILD_LAUNCHER) does not exist"))
+                .help("install it, or unset CUDA_BUILD_LAUNCHER")
+        })?);
+    }
+    Ok(words)
+}

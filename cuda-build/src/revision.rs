@@ -1,0 +1,66 @@
+//! Identifies the code that decides what is stored under a key, so that a wrong entry does not outlive its fix.
+//!
+//! The version alone would not do: users of a path or a git branch get fixes with no new version.
+
+use engine::Digest;
+use std::sync::LazyLock;
+
+macro_rules! sources {
+    ($($path:literal),* $(,)?) => { &[$(($path, include_str!($path))),*] };
+}
+
+const SOURCES: &[(&str, &str)] = sources![
+    "flags/gnu.rs",
+    "flags/mod.rs",
+    "flags/nvcc.rs",
+    "launchers/dependencies.rs",
+    "launchers/dwarf.rs",
+    "launchers/generate.rs",
+    "launchers/layout.rs",
+    "launchers/mod.rs",
+    "launchers/model.rs",
+    "launchers/ptx.rs",
+    "plan/clang.rs",
+    "plan/device_link.rs",
+    "plan/hooks.rs",
+    "plan/host.rs",
+    "plan/mod.rs",
+    "plan/names.rs",
+    "plan/nvcc.rs",
+    "plan/nvrtc/headers.rs",
+    "plan/nvrtc/library.rs",
+    "plan/nvrtc/mod.rs",
+    "plan/seal.rs",
+    "plan/split.rs",
+    "plan/variables.rs",
+    "tracking/depfile.rs",
+    "tracking/fingerprint.rs",
+    "tracking/lines.rs",
+    "tracking/mod.rs",
+    "tracking/scan.rs",
+    "tracking/search.rs",
+    "bindings.rs",
+    "listing.rs",
+    "rust.rs",
+];
+
+pub fn of_this_code() -> &'static str {
+    static REVISION: LazyLock<String> = LazyLock::new(|| {
+        let texts = SOURCES.iter().map(|(_, text)| *text).chain(engine::KEYED_SOURCES);
+        format!("{} {}", env!("CARGO_PKG_VERSION"), Digest::of_list(texts).short())
+    });
+    &REVISION
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_file_that_shapes_a_result_is_listed() {
+        let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        for folder in ["flags", "launchers", "plan", "tracking"] {
+            for file in crate::files::matching(&root, &format!("{folder}/**/*.rs")) {
+                assert!(super::SOURCES.iter().any(|(path, _)| root.join(path) == file), "{}", file.display());
+            }
+        }
+    }
+}

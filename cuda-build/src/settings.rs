@@ -1,0 +1,59 @@
+//! What a build script asks for, as plain data.
+
+use crate::toolkit::library::Library;
+use std::path::PathBuf;
+
+/// What compiles the CUDA sources.
+///
+/// ```no_run
+/// use cuda_build::{Build, Compiler};
+///
+/// Build::new().glob("kernels/*.cu").compiler(Compiler::Nvrtc).embed("kernels");
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compiler {
+    /// The toolkit's compiler driver.
+    #[default]
+    Nvcc,
+    /// The toolkit's compiler library, for [`Build::embed`](crate::Build::embed) only. It starts much faster than
+    /// nvcc, and needs no host compiler, but its code is not always the same as nvcc's.
+    Nvrtc,
+    /// An installed clang that works with the toolkit.
+    Clang,
+}
+
+/// The code that an LLVM pass runs over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PassTarget {
+    /// Host code. With nvcc, this makes clang the host compiler.
+    Host,
+    /// Device code; needs [`Compiler::Clang`].
+    Device,
+    /// All the code that clang compiles: with nvcc, that is the host code alone.
+    Both,
+}
+
+/// The values of the setters that say how to compile.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub compiler: Compiler,
+    pub requirement: Option<String>,
+    pub archs: Option<String>,
+    pub std: String,
+    pub includes: Vec<String>,
+    /// The `links` values of the dependencies whose headers are wanted.
+    pub imports: Vec<String>,
+    pub libraries: Vec<Library>,
+    /// `NAME` or `NAME=value`.
+    pub defines: Vec<String>,
+    pub flags: Vec<String>,
+    pub host_flags: Vec<String>,
+    pub rdc: bool,
+    pub lto: bool,
+    pub fast_compile: bool,
+    pub split_compile: Option<u32>,
+    pub plugins: Vec<(PathBuf, PassTarget)>,
+    pub ptx: bool,
+    pub launchers: bool,
+}
