@@ -1,6 +1,6 @@
 //! A matrix's test programs, packed with their libraries and with this program to run them.
 
-use crate::matrix::{Cell, Outcome, Tally};
+use crate::cell::{Cell, Outcome, Tally};
 use crate::ui;
 use anyhow::{Context, Result, bail};
 use cuda_build::tool::files;

@@ -2,7 +2,7 @@
 
 use crate::ui;
 use anyhow::{Result, bail};
-use cuda_build::tool::{self, Cache, Env};
+use cuda_build::tool::{self, Context, DiskStore};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -18,12 +18,12 @@ pub enum Action {
     },
 }
 
-pub fn run(env: &Env, action: Option<Action>) -> Result<()> {
-    let Some(dir) = Cache::dir(env)? else {
+pub fn run(cx: &Context, action: Option<Action>) -> Result<()> {
+    let Some(dir) = tool::cache_dir(&cx.env)? else {
         ui::print("the cache is off\n");
         return Ok(());
     };
-    let cache = Cache::open(env)?;
+    let cache = tool::open_cache(&cx.env)?;
     match action {
         None => {
             let (usage, events) = (cache.usage(), tool::journal(&cache));
@@ -50,7 +50,7 @@ pub fn run(env: &Env, action: Option<Action>) -> Result<()> {
     Ok(())
 }
 
-fn why(cache: &Cache, file: Option<&Path>) -> Result<()> {
+fn why(cache: &DiskStore, file: Option<&Path>) -> Result<()> {
     let here = std::env::current_dir()?;
     let whole = file.and_then(|file| file.canonicalize().ok());
     let asked_about = |source: &Path| match (&whole, file) {

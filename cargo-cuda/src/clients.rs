@@ -54,7 +54,9 @@ impl Client {
             .args(packages)
             .stdin(Stdio::null())
             .stdout(std::io::stderr())
-            .env("PIP_ROOT_USER_ACTION", "ignore");
+            .env("PIP_ROOT_USER_ACTION", "ignore")
+            // A folder of our own is as safe as a virtual environment.
+            .env("PIP_REQUIRE_VIRTUALENV", "false");
         if !command.status().with_context(|| format!("cannot run {}", self.words[0]))?.success() {
             bail!(
                 "{} could not install {}\nhelp: its message is above; check the release, the components and the network",

@@ -2,10 +2,10 @@
 
 use crate::project::Project;
 use crate::release::Release;
-use crate::{install, select, ui};
+use crate::{libclang, select, ui};
 use anyhow::Result;
-use cuda_build::tool::{self, Archs, Decision, Env, Host, Located, files};
-use cuda_build::{Library, Toolkit};
+use cuda_build::tool::{self, Archs, Context, Decision, Host, Located, Parts, files};
+use cuda_build::{ErrorKind, Library, Toolkit};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -47,26 +47,26 @@ impl Report {
         self.problems.push(Problem { stops_builds: false, message, remedy: remedy.into() });
     }
 
-    fn error(&mut self, error: &impl ToString, stops_builds: bool) {
-        let text = error.to_string();
-        let (message, remedy) = text.split_once("\nhelp: ").unwrap_or((&text, "install the toolkit again"));
+    fn error(&mut self, error: impl Into<Parts>, stops_builds: bool) {
+        let Parts { message, help } = error.into();
+        let remedy = if help.is_empty() { "install the toolkit again".to_owned() } else { help.join("\nhelp: ") };
         self.problems.retain(|known| known.message != message);
-        self.problems.push(Problem { stops_builds, message: message.to_owned(), remedy: remedy.to_owned() });
+        self.problems.push(Problem { stops_builds, message, remedy });
     }
 }
 
-pub fn run(env: &Env, asked: Option<Release>, json: bool) -> Result<ExitCode> {
-    let report = examine(env, asked)?;
+pub fn run(cx: &Context, asked: Option<Release>, json: bool) -> Result<ExitCode> {
+    let report = examine(cx, asked)?;
     ui::print(&if json { serde_json::to_string_pretty(&report)? + "\n" } else { render(&report) });
     Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn examine(outer: &Env, asked: Option<Release>) -> Result<Report> {
+fn examine(outer: &Context, asked: Option<Release>) -> Result<Report> {
     let mut report = Report::default();
-    let release = select::wanted(outer, asked, &Project::find(&[])?);
-    let selection = select::existing(outer, release);
-    let env = &selection.as_ref().map_or_else(Env::current, |selection| selection.env());
-    let chosen = tool::find_toolkit(env, None).ok().filter(|_| selection.is_some());
+    let wanted = select::wanted(outer, asked, &Project::find(&[])?)?;
+    let (release, selection) = (wanted.release(), select::existing(outer, wanted));
+    let cx = &selection.as_ref().map_or_else(Context::current, |selection| selection.context());
+    let chosen = tool::find_toolkit(cx, None).ok().filter(|_| selection.is_some());
     for found in tool::survey_toolkits(outer) {
         match found {
             Ok(toolkit) => {
@@ -78,43 +78,46 @@ fn examine(outer: &Env, asked: Option<Release>) -> Result<Report> {
                 let (name, note) = (format!("CUDA {}", toolkit.version()), format!("from {}{why}", toolkit.origin()));
                 report.toolkits.push(Candidate { chosen: is_chosen, name, path: toolkit.root().to_owned(), note });
             }
-            Err(error) => report.error(&error, false),
+            Err(error) => report.error(error, false),
         }
     }
-    let decision = Decision::plain(env);
+    let decision = Decision::plain(cx);
     match (release.filter(|_| selection.is_none()), &decision) {
         (Some(release), _) => report.error(
-            &format!("CUDA {release} is asked for, and not installed\nhelp: run `cargo cuda install {release}`"),
+            Parts {
+                message: format!("CUDA {release} is asked for, and not installed"),
+                help: vec![format!("run `cargo cuda install {release}`")],
+            },
             true,
         ),
-        (None, Err(error)) => report.error(error, true),
+        (None, Err(error)) => report.error(error.clone(), true),
         (None, Ok(_)) => report.ok = true,
     }
-    if let Err(error) = tool::Cache::open(env) {
-        report.error(&error, true);
+    if let Err(error) = tool::open_cache(&cx.env) {
+        report.error(error, true);
         report.ok = false;
     }
 
-    report.gpus = tool::gpus(env).iter().map(|gpu| format!("{} (sm_{})", gpu.name, gpu.capability)).collect();
-    report.libclang = install::libclang(env);
+    report.gpus = tool::gpus(&cx.env).iter().map(|gpu| format!("{} (sm_{})", gpu.name, gpu.capability)).collect();
+    report.libclang = libclang::find(cx);
     report.cmake =
-        output(env, "cmake", &["--version"]).and_then(|text| Some(text.lines().next()?.rsplit(' ').next()?.to_owned()));
-    stubs(&mut report, env);
+        output(cx, "cmake", &["--version"]).and_then(|text| Some(text.lines().next()?.rsplit(' ').next()?.to_owned()));
+    stubs(&mut report, cx);
     if let Some(toolkit) = &chosen {
         let host = decision.as_ref().ok().and_then(|decision| decision.host.as_ref());
-        host_compilers(&mut report, env, toolkit, host);
-        driver(&mut report, env, toolkit);
-        stray_headers(&mut report, env, toolkit);
+        host_compilers(&mut report, cx, toolkit, host);
+        driver(&mut report, cx, toolkit);
+        stray_headers(&mut report, cx, toolkit);
         let listed = |archs: Archs| {
             format!("{}: {}", archs.list.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "), archs.reason)
         };
-        report.architectures = Archs::choose(env, toolkit, None).ok().map(listed);
-        let mut locate = |library| match Located::find(env, toolkit, library) {
+        report.architectures = Archs::choose(cx, toolkit, None).ok().map(listed);
+        let mut locate = |library| match Located::find(cx, toolkit, library) {
             Ok(located) => Some(located.include_dir),
             // Its absence is no problem until a crate asks for it.
-            Err(error) if error.to_string().contains("was not found") => None,
+            Err(error) if error.kind() == ErrorKind::MissingLibrary => None,
             Err(error) => {
-                report.error(&error, false);
+                report.error(error, false);
                 None
             }
         };
@@ -129,12 +132,12 @@ fn examine(outer: &Env, asked: Option<Release>) -> Result<Report> {
     Ok(report)
 }
 
-fn output(env: &Env, program: &str, args: &[&str]) -> Option<String> {
-    Some(String::from_utf8_lossy(&Command::new(env.which(program)?).args(args).output().ok()?.stdout).into_owned())
+fn output(cx: &Context, program: &str, args: &[&str]) -> Option<String> {
+    Some(String::from_utf8_lossy(&Command::new(cx.env.which(program)?).args(args).output().ok()?.stdout).into_owned())
 }
 
-fn host_compilers(report: &mut Report, env: &Env, toolkit: &Toolkit, chosen: Option<&Host>) {
-    for verdict in Host::survey(env, toolkit).unwrap_or_default() {
+fn host_compilers(report: &mut Report, cx: &Context, toolkit: &Toolkit, chosen: Option<&Host>) {
+    for verdict in tool::survey_hosts(cx, toolkit).unwrap_or_default() {
         let note = match &verdict.outcome {
             Ok(host) if host.library_flags.is_empty() => "works".to_owned(),
             Ok(_) => "works, with an older libstdc++".to_owned(),
@@ -160,9 +163,9 @@ fn host_compilers(report: &mut Report, env: &Env, toolkit: &Toolkit, chosen: Opt
     }
 }
 
-fn driver(report: &mut Report, env: &Env, toolkit: &Toolkit) {
-    let Some(gpu) = tool::gpus(env).into_iter().next() else { return };
-    let banner = output(env, "nvidia-smi", &[]).unwrap_or_default();
+fn driver(report: &mut Report, cx: &Context, toolkit: &Toolkit) {
+    let Some(gpu) = tool::gpus(&cx.env).into_iter().next() else { return };
+    let banner = output(cx, "nvidia-smi", &[]).unwrap_or_default();
     let Some(newest) =
         banner.split("CUDA Version:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse::<Release>().ok())
     else {
@@ -185,13 +188,13 @@ fn driver(report: &mut Report, env: &Env, toolkit: &Toolkit) {
     report.driver = Some(format!("{}, for CUDA {newest}: {verdict}", gpu.driver));
 }
 
-fn folders(env: &Env, variables: &[&str]) -> Vec<PathBuf> {
-    variables.iter().filter_map(|name| env.get(name)).flat_map(std::env::split_paths).collect()
+fn folders(cx: &Context, variables: &[&str]) -> Vec<PathBuf> {
+    variables.iter().filter_map(|name| cx.env.get(name)).flat_map(std::env::split_paths).collect()
 }
 
-fn stray_headers(report: &mut Report, env: &Env, toolkit: &Toolkit) {
+fn stray_headers(report: &mut Report, cx: &Context, toolkit: &Toolkit) {
     let standard = ["/usr/local/include", "/usr/include"].map(PathBuf::from);
-    for dir in folders(env, &["CPATH", "CPLUS_INCLUDE_PATH"]).into_iter().chain(standard.clone()) {
+    for dir in folders(cx, &["CPATH", "CPLUS_INCLUDE_PATH"]).into_iter().chain(standard.clone()) {
         let Some(other) = tool::header_release(&dir).filter(|other| *other != toolkit.release()) else { continue };
         let message = format!("{} holds the headers of CUDA {other}, and the compiler searches it", dir.display());
         let in_variable = !standard.contains(&dir);
@@ -205,13 +208,13 @@ fn stray_headers(report: &mut Report, env: &Env, toolkit: &Toolkit) {
     }
 }
 
-fn stubs(report: &mut Report, env: &Env) {
-    let cached = output(env, "/sbin/ldconfig", &["-p"]).unwrap_or_default();
+fn stubs(report: &mut Report, cx: &Context) {
+    let cached = output(cx, "/sbin/ldconfig", &["-p"]).unwrap_or_default();
     let cached = cached
         .lines()
         .filter(|line| line.contains("libcuda.so"))
         .filter_map(|line| Path::new(line.rsplit(' ').next()?).parent().map(Path::to_owned));
-    for dir in folders(env, &["LD_LIBRARY_PATH"]).into_iter().chain(cached) {
+    for dir in folders(cx, &["LD_LIBRARY_PATH"]).into_iter().chain(cached) {
         let is_stub = |file: &PathBuf| {
             file.canonicalize().is_ok_and(|file| file.parent().is_some_and(|dir| dir.ends_with("stubs")))
         };

@@ -3,18 +3,18 @@
 use crate::project::Project;
 use crate::release::Release;
 use crate::{select, ui};
-use anyhow::{Context, Result, anyhow, bail};
-use cuda_build::tool::{self, Cache, Decision, Env};
+use anyhow::{Context as _, Result, anyhow, bail};
+use cuda_build::tool::{self, Context, Decision};
 use std::path::PathBuf;
 
-pub fn print(env: &Env, asked: Option<Release>, cmake: Option<Option<PathBuf>>) -> Result<()> {
-    let env = select::provide(env, asked, &Project::find(&[])?)?.env();
-    let decision = Decision::plain(&env)?;
+pub fn print(cx: &Context, asked: Option<Release>, cmake: Option<Option<PathBuf>>) -> Result<()> {
+    let cx = select::provide(cx, asked, &Project::find(&[])?)?.context();
+    let decision = Decision::plain(&cx)?;
     let Some(file) = cmake else { return shell(&decision) };
     // The file outlives the cache, so what it refers to does not go there.
     let home =
-        tool::toolkits_dir(&env).context("there is no home folder\nhelp: set CUDA_BUILD_HOME to a folder of yours")?;
-    let text = tool::cmake_toolchain(&env, &decision, &home.with_file_name("cmake"))?;
+        tool::toolkits_dir(&cx).context("there is no home folder\nhelp: set CUDA_BUILD_HOME to a folder of yours")?;
+    let text = tool::cmake_toolchain(&cx, &decision, &home.with_file_name("cmake"))?;
     match file {
         Some(file) => {
             std::fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))?;
@@ -51,9 +51,9 @@ fn shell(decision: &Decision) -> Result<()> {
     Ok(())
 }
 
-pub fn compile_commands(env: &Env, link: bool) -> Result<()> {
+pub fn compile_commands(cx: &Context, link: bool) -> Result<()> {
     let root = Project::find(&[])?.root.context("this folder is in no cargo project")?;
-    let database = tool::compile_database(&Cache::open(env)?, &root).ok_or_else(|| {
+    let database = tool::compile_database(&tool::open_cache(&cx.env)?, &root).ok_or_else(|| {
         anyhow!("the compile database is kept in the cache, which is off\nhelp: unset CUDA_BUILD_CACHE")
     })?;
     if !database.is_file() {

@@ -4,14 +4,16 @@
 //! leaves the toolkit as it was before, or absent.
 
 use crate::clients::{Client, NO_CONDA};
+use crate::component::Component;
+use crate::home::{lock, toolkits_dir};
 use crate::project::Project;
 use crate::release::Release;
-use crate::ui;
-use anyhow::{Context, Result, anyhow, bail};
+use crate::{libclang, ui};
+use anyhow::{Context as _, Result, anyhow, bail};
 use clap::ValueEnum;
-use cuda_build::tool::{self, Decision, Env, Host, Install, files};
+use cuda_build::tool::{self, Context, Decision, Env, Install, files};
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 const PACKAGES: &str = "packages-";
@@ -21,92 +23,39 @@ const LICENCE: &str = "NVIDIA's packages are under the NVIDIA CUDA Toolkit licen
 /// The first driver that runs CUDA 13.
 const DRIVER_FOR_13: u64 = 580;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Component {
-    Cupti,
-    Nvrtc,
-    Cublas,
-    Cudnn,
-    Cufft,
-    Curand,
-    Cusolver,
-    Cusparse,
-    /// For bindings; installed once for all toolkits, if the machine has none
-    Libclang,
-}
-
-impl Component {
-    fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-
-    fn conda_packages(self) -> Vec<String> {
-        match self {
-            Component::Cupti | Component::Nvrtc => vec![format!("cuda-{}-dev", self.name())],
-            Component::Cudnn => vec!["cudnn".into()],
-            _ => vec![format!("lib{}-dev", self.name())],
-        }
-    }
-
-    /// The extras of NVIDIA's `cuda-toolkit` package, which pins each to its release.
-    fn pip_extras(self) -> Vec<String> {
-        match self {
-            Component::Cudnn => vec!["cublas".into(), "nvrtc".into()],
-            Component::Cupti => vec!["cupti".into(), "nvtx".into()],
-            _ => vec![self.name()],
-        }
-    }
-}
-
-pub fn default_release(env: &Env) -> Release {
+pub fn default_release(cx: &Context) -> Release {
     let is_old = |gpu: &tool::Gpu| {
         gpu.capability < 75 || files::numbers(&gpu.driver).first().is_some_and(|driver| *driver < DRIVER_FOR_13)
     };
-    if tool::gpus(env).iter().any(is_old) { Release { major: 12, minor: 9 } } else { Release { major: 13, minor: 0 } }
+    if tool::gpus(&cx.env).iter().any(is_old) {
+        Release { major: 12, minor: 9 }
+    } else {
+        Release { major: 13, minor: 0 }
+    }
 }
 
-pub fn command(env: &Env, version: Option<&str>, asked: Option<Release>, with: &[Component]) -> Result<()> {
+pub fn command(cx: &Context, version: Option<&str>, asked: Option<Release>, with: &[Component]) -> Result<()> {
     if version.is_some_and(|word| word.eq_ignore_ascii_case("libclang")) {
-        return install_libclang(env);
+        return libclang::install(cx);
     }
     let project = Project::find(&[])?;
-    let in_use =
-        || tool::find_toolkit(env, None).ok().filter(|_| !with.is_empty()).map(|toolkit| Release::of(&toolkit));
+    let in_use = || tool::find_toolkit(cx, None).ok().filter(|_| !with.is_empty()).map(|toolkit| Release::of(&toolkit));
     let release = version
         .map(str::parse)
         .transpose()?
         .or(asked)
         .or(project.version)
         .or_else(in_use)
-        .unwrap_or_else(|| default_release(env));
-    install(env, release, &[with, &project.components].concat())?;
+        .unwrap_or_else(|| default_release(cx));
+    install(cx, release, &[with, &project.components, &Component::DEFAULT].concat())?;
     ui::status("Ready", &format!("CUDA {release}; `cargo cuda +{release} build` uses it"));
     Ok(())
 }
 
-fn toolkits_dir(env: &Env) -> Result<PathBuf> {
-    tool::toolkits_dir(env).ok_or_else(|| {
-        anyhow!("there is no home folder to install into\nhelp: set CUDA_BUILD_HOME to a folder of yours")
-    })
-}
-
-/// Keeps other installs of the same thing waiting. The system releases it however we end.
-fn lock(env: &Env, what: &str) -> Result<File> {
-    let dir = toolkits_dir(env)?.with_file_name("locks");
-    let file = fs::create_dir_all(&dir)
-        .and_then(|()| File::create(dir.join(what)))
-        .with_context(|| format!("cannot write in {}", dir.display()))?;
-    if file.try_lock().is_err() {
-        ui::status("Waiting", &format!("for another install of {what}"));
-        file.lock()?;
-    }
-    Ok(file)
-}
-
 /// Makes sure that the release is installed with at least these components.
-pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<()> {
-    provide_libclang(env, components.contains(&Component::Libclang))?;
-    let dir = toolkits_dir(env)?.join(release.to_string());
+pub fn install(cx: &Context, release: Release, components: &[Component]) -> Result<()> {
+    libclang::provide(cx, components.contains(&Component::Libclang))?;
+    let dir = toolkits_dir(cx)?.join(release.to_string());
     let mut wanted: BTreeSet<Component> =
         components.iter().copied().filter(|component| *component != Component::Libclang).collect();
     let is_whole = |install: &Install| {
@@ -115,7 +64,7 @@ pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<
     if Install::read(&dir).transpose()?.is_some_and(|install| is_whole(&install)) {
         return Ok(());
     }
-    let _lock = lock(env, &release.to_string())?;
+    let _lock = lock(cx, &release.to_string())?;
     let before = Install::read(&dir).transpose()?;
     if before.as_ref().is_some_and(is_whole) {
         return Ok(());
@@ -123,7 +72,8 @@ pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<
     wanted.extend(
         before.iter().flat_map(|install| &install.components).filter_map(|name| Component::from_str(name, true).ok()),
     );
-    let (client, packages) = packages(env, release, &wanted)?;
+    wanted.extend(Component::DEFAULT);
+    let (client, packages) = packages(cx, release, &wanted)?;
 
     ui::status("Installing", &format!("CUDA {release} into {} through {}", dir.display(), client.kind));
     ui::status("Licence", LICENCE);
@@ -132,7 +82,7 @@ pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<
     })?;
     fs::create_dir_all(&dir)?;
     let prefix = tempfile::Builder::new().prefix(PACKAGES).tempdir_in(&dir)?;
-    let filled = fill(env, release, &client, &packages, prefix.path());
+    let filled = fill(cx, release, &client, &packages, prefix.path());
     let (nvcc, host_compiler) = match filled {
         Ok(programs) => programs,
         Err(error) => {
@@ -154,7 +104,7 @@ pub fn install(env: &Env, release: Release, components: &[Component]) -> Result<
     Ok(install.write()?)
 }
 
-fn packages(env: &Env, release: Release, components: &BTreeSet<Component>) -> Result<(Client, Vec<String>)> {
+fn packages(cx: &Context, release: Release, components: &BTreeSet<Component>) -> Result<(Client, Vec<String>)> {
     if release < (Release { major: 11, minor: 8 }) {
         bail!("CUDA {release} is not supported\nhelp: use 11.8 or later");
     }
@@ -164,7 +114,7 @@ fn packages(env: &Env, release: Release, components: &BTreeSet<Component>) -> Re
         );
     }
     // NVIDIA's wheels hold a whole compiler from 13 on.
-    if let Some(pip) = (release.major >= 13).then(|| Client::pip(env)).flatten() {
+    if let Some(pip) = (release.major >= 13).then(|| Client::pip(&cx.env)).flatten() {
         let extras: BTreeSet<String> = ["nvcc", "cudart", "cccl", "crt", "nvvm"]
             .map(String::from)
             .into_iter()
@@ -175,33 +125,43 @@ fn packages(env: &Env, release: Release, components: &BTreeSet<Component>) -> Re
         return Ok((pip, [toolkit].into_iter().chain(cudnn).collect()));
     }
     let either = if release.major >= 13 { "Python with pip, or " } else { "" };
-    let conda = Client::conda(env).ok_or_else(|| anyhow!("installing CUDA {release} needs {either}{NO_CONDA}\nhelp: install one of those; from CUDA 13.0 on, pip is enough"))?;
+    let conda = Client::conda(&cx.env).ok_or_else(|| anyhow!("installing CUDA {release} needs {either}{NO_CONDA}\nhelp: install one of those; from CUDA 13.0 on, pip is enough"))?;
     let minimal = ["cuda-nvcc-tools", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev"].map(String::from);
     Ok((
         conda,
         [format!("cuda-version={release}")]
             .into_iter()
             .chain(minimal)
-            .chain(components.iter().flat_map(|component| component.conda_packages()))
+            .chain(components.iter().map(|component| component.conda_package()))
             .collect(),
     ))
 }
 
 /// Installs and proves the toolkit. Gives its nvcc, and the host compiler if one had to be added.
 fn fill(
-    env: &Env,
+    cx: &Context,
     release: Release,
     client: &Client,
     packages: &[String],
     prefix: &Path,
 ) -> Result<(PathBuf, Option<PathBuf>)> {
     let root = prefix.join("cuda");
-    client.install(&root, packages)?;
+    let defaults = Component::DEFAULT.map(Component::conda_package);
+    let lacks_defaults = match client.install(&root, packages) {
+        Ok(()) => false,
+        Err(_) if client.kind == "conda" => {
+            ui::status("Retrying", "with the profiler's and NVTX's headers from another release");
+            let _ = fs::remove_dir_all(&root);
+            let others: Vec<String> = packages.iter().filter(|name| !defaults.contains(name)).cloned().collect();
+            client.install(&root, &others).map(|()| true)?
+        }
+        Err(error) => return Err(error),
+    };
     // Only the machine's compilers count, and not this shell's choices.
     let kept = ["PATH", "HOME", "USERPROFILE", "LOCALAPPDATA", "XDG_CACHE_HOME", "CUDA_BUILD_CACHE"]
         .into_iter()
-        .filter_map(|name| Some((name, env.get(name)?)));
-    let plain = Env::from_vars(kept).with("CUDA_PATH", &root.to_string_lossy());
+        .filter_map(|name| Some((name, cx.env.get(name)?)));
+    let plain = Context::from(Env::from_vars(kept)).with("CUDA_PATH", &root.to_string_lossy());
     let toolkit = tool::find_toolkit(&plain, None)?;
     if Release::of(&toolkit) != release {
         bail!(
@@ -210,9 +170,13 @@ fn fill(
             toolkit.release()
         );
     }
+    if lacks_defaults {
+        add_default_headers(client, release, &prefix.join("headers"), &toolkit.include_dirs()[0])?;
+    }
     let nvcc = prefix.join(toolkit.nvcc().strip_prefix(prefix.canonicalize()?)?);
     let Err(refusal) = Decision::plain(&plain) else { return Ok((nvcc, None)) };
-    let (Some(conda), Some(newest)) = (Client::conda(env).filter(|_| cfg!(unix)), Host::newest_gcc(&toolkit)) else {
+    let (Some(conda), Some(newest)) = (Client::conda(&cx.env).filter(|_| cfg!(unix)), tool::newest_gcc(&toolkit))
+    else {
         ui::status(
             "Note",
             &format!(
@@ -229,6 +193,19 @@ fn fill(
     Ok((nvcc, Some(compiler)))
 }
 
+/// Some releases or mirrors lack these packages. Their headers serve any release of one major version.
+fn add_default_headers(conda: &Client, release: Release, scratch: &Path, include_dir: &Path) -> Result<()> {
+    let mut packages = vec![format!("cuda-version={}", release.major)];
+    packages.extend(Component::DEFAULT.map(Component::conda_package));
+    conda.install(scratch, &packages)?;
+    for name in ["nvtx3", "cuda_profiler_api.h", "cudaProfiler.h"] {
+        if let Some(found) = files::matching(scratch, &format!("targets/*/include/{name}")).pop() {
+            fs::rename(found, include_dir.join(name))?;
+        }
+    }
+    Ok(fs::remove_dir_all(scratch)?)
+}
+
 /// Removes the folders that installs made, and nothing else that is in `dir`.
 fn remove_packages(dir: &Path, is_unused: impl Fn(&Path) -> bool) -> Result<()> {
     let unused = files::matching(dir, &format!("{PACKAGES}??????")).into_iter().filter(|folder| is_unused(folder));
@@ -237,19 +214,13 @@ fn remove_packages(dir: &Path, is_unused: impl Fn(&Path) -> bool) -> Result<()> 
     })
 }
 
-pub fn uninstall(env: &Env, version: &str) -> Result<()> {
+pub fn uninstall(cx: &Context, version: &str) -> Result<()> {
     if version.eq_ignore_ascii_case("libclang") {
-        let _lock = lock(env, "libclang")?;
-        let prefix = tool::installed_libclang(env)
-            .and(tool::libclang_prefix(env))
-            .context("cargo cuda has installed no libclang")?;
-        // Moved aside first, so that half of it is never found.
-        let aside = tempfile::tempdir_in(toolkits_dir(env)?.with_file_name(""))?;
-        return Ok(fs::rename(prefix, aside.path().join("libclang"))?);
+        return libclang::uninstall(cx);
     }
     let release: Release = version.parse()?;
-    let dir = toolkits_dir(env)?.join(release.to_string());
-    let _lock = lock(env, &release.to_string())?;
+    let dir = toolkits_dir(cx)?.join(release.to_string());
+    let _lock = lock(cx, &release.to_string())?;
     match Install::read(&dir).transpose()? {
         Some(install) => fs::remove_file(install.record())?,
         None if files::matching(&dir, &format!("{PACKAGES}*")).is_empty() => bail!(
@@ -261,30 +232,4 @@ pub fn uninstall(env: &Env, version: &str) -> Result<()> {
     let _ = fs::remove_dir(&dir);
     ui::status("Removed", &format!("CUDA {release}"));
     Ok(())
-}
-
-/// The libclang that bindings would be made with.
-pub fn libclang(env: &Env) -> Option<PathBuf> {
-    let ours = tool::installed_libclang(env).filter(|_| env.get("LIBCLANG_PATH").is_none());
-    ours.or_else(|| Some(clang_sys::load_manually().ok()?.path().to_owned()))
-}
-
-pub fn provide_libclang(env: &Env, needed: bool) -> Result<()> {
-    if needed && env.get("LIBCLANG_PATH").is_none() && libclang(env).is_none() { install_libclang(env) } else { Ok(()) }
-}
-
-fn install_libclang(env: &Env) -> Result<()> {
-    let _lock = lock(env, "libclang")?;
-    let Some(prefix) = tool::libclang_prefix(env).filter(|_| tool::installed_libclang(env).is_none()) else {
-        return Ok(());
-    };
-    let client = Client::conda(env).or_else(|| Client::pip(env)).ok_or_else(|| {
-        anyhow!(
-            "installing libclang needs Python with pip, or {NO_CONDA}\nhelp: or install your system's (libclang-dev)"
-        )
-    })?;
-    ui::status("Installing", &format!("libclang into {} through {}", prefix.display(), client.kind));
-    let draft = tempfile::tempdir_in(prefix.with_file_name(""))?;
-    client.install(&draft.path().join("libclang"), &["libclang<23".to_owned()])?;
-    Ok(fs::rename(draft.path().join("libclang"), prefix)?)
 }

@@ -2,13 +2,18 @@
 
 mod bundle;
 mod cache;
+mod cell;
 mod clients;
+mod component;
 mod doctor;
 mod environment;
+mod home;
 mod install;
 mod launch;
+mod libclang;
 mod matrix;
 mod new;
+mod pin;
 mod progress;
 mod project;
 mod release;
@@ -17,7 +22,7 @@ mod ui;
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser, Subcommand};
-use cuda_build::tool::Env;
+use cuda_build::tool::Context;
 use release::Release;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -49,7 +54,12 @@ enum Command {
         version: Option<String>,
         /// Optional components
         #[arg(long, value_delimiter = ',', ignore_case = true)]
-        with: Vec<install::Component>,
+        with: Vec<component::Component>,
+    },
+    /// Pin the project to a release, for plain cargo and editors too
+    Pin {
+        /// A release such as 12.9; by default the one in Cargo.toml
+        version: Option<Release>,
     },
     /// List the toolkits on this machine
     List,
@@ -100,8 +110,8 @@ fn run() -> Result<ExitCode> {
     if args.get(1).is_some_and(|arg| arg == "cuda") {
         args.remove(1);
     }
-    let env = Env::current();
-    if let Some(code) = launch::as_compiler_launcher(&env, &args[1..])? {
+    let cx = Context::current();
+    if let Some(code) = launch::as_compiler_launcher(&cx, &args[1..])? {
         return Ok(code);
     }
     let asked = match args.get(1).and_then(|arg| arg.strip_prefix('+')).map(str::parse::<Release>).transpose()? {
@@ -109,22 +119,25 @@ fn run() -> Result<ExitCode> {
         None => None,
     };
     match Cli::parse_from(args).command {
-        Command::Doctor { json } => return doctor::run(&env, asked, json),
+        Command::Doctor { json } => return doctor::run(&cx, asked, json),
         Command::Matrix(_) if asked.is_some() => {
             bail!("matrix takes its versions from --cuda\nhelp: remove the +VERSION")
         }
-        Command::Matrix(arguments) => return matrix::run(&env, &arguments),
+        Command::Matrix(arguments) => return matrix::run(&cx, &arguments),
         Command::Cargo(args) => {
-            let selection = select::provide(&env, asked, &project::Project::find(&args)?)?;
+            let project = project::Project::find(&args)?;
+            pin::keep_in_step(&project);
+            let selection = select::provide(&cx, asked, &project)?;
             return Ok(ui::exit_code(progress::run(selection.cargo().args(args))?));
         }
-        Command::Install { version, with } => install::command(&env, version.as_deref(), asked, &with)?,
-        Command::List => select::list(&env)?,
-        Command::Uninstall { version } => install::uninstall(&env, &version)?,
+        Command::Install { version, with } => install::command(&cx, version.as_deref(), asked, &with)?,
+        Command::Pin { version } => pin::run(version.or(asked))?,
+        Command::List => select::list(&cx)?,
+        Command::Uninstall { version } => install::uninstall(&cx, &version)?,
         Command::New(arguments) => new::run(&arguments)?,
-        Command::Env { cmake } => environment::print(&env, asked, cmake)?,
-        Command::Cache { action } => cache::run(&env, action)?,
-        Command::CompileCommands { link } => environment::compile_commands(&env, link)?,
+        Command::Env { cmake } => environment::print(&cx, asked, cmake)?,
+        Command::Cache { action } => cache::run(&cx, action)?,
+        Command::CompileCommands { link } => environment::compile_commands(&cx, link)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "cargo-cuda", &mut script);

@@ -1,16 +1,15 @@
 //! `cargo cuda matrix`: one cargo command over toolkits and host compilers.
 
 use crate::bundle::{self, Packer};
+use crate::cell::{Cell, Outcome, Tally};
 use crate::project::Project;
 use crate::release::Release;
 use crate::select::{self, Selection};
 use crate::ui;
 use anyhow::{Result, bail};
-use cuda_build::tool::{self, Decision, Env, files};
-use serde::{Deserialize, Serialize};
-use std::io::{BufRead, BufReader};
+use cuda_build::tool::{self, Context, Decision};
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,26 +40,10 @@ enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Passed,
-    Failed,
-    NotRun,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Cell {
-    pub cuda: String,
-    pub host: String,
-    pub outcome: Outcome,
-    pub detail: String,
-}
-
-pub fn run(env: &Env, arguments: &Arguments) -> Result<ExitCode> {
+pub fn run(cx: &Context, arguments: &Arguments) -> Result<ExitCode> {
     let cells = match &arguments.run_bundle {
         Some(dir) => bundle::run(dir)?,
-        None => run_cells(env, arguments)?,
+        None => run_cells(cx, arguments)?,
     };
     ui::print(&render(&cells, arguments.format)?);
     let any = |outcome| cells.iter().any(|cell| cell.outcome == outcome);
@@ -68,10 +51,10 @@ pub fn run(env: &Env, arguments: &Arguments) -> Result<ExitCode> {
     Ok(if fine { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn run_cells(env: &Env, arguments: &Arguments) -> Result<Vec<Cell>> {
+fn run_cells(cx: &Context, arguments: &Arguments) -> Result<Vec<Cell>> {
     let project = Project::find(&arguments.command)?;
     let found = || {
-        tool::survey_toolkits(env)
+        tool::survey_toolkits(cx)
             .iter()
             .flatten()
             .map(Release::of)
@@ -90,7 +73,7 @@ fn run_cells(env: &Env, arguments: &Arguments) -> Result<Vec<Cell>> {
         for host in &arguments.host {
             let mut cell =
                 Cell { cuda: release.to_string(), host: host.clone(), outcome: Outcome::NotRun, detail: String::new() };
-            match prepare(env, release, host, &project) {
+            match prepare(cx, release, host, &project) {
                 Ok((selection, name)) => {
                     ui::status("Cell", &format!("CUDA {release} with {name}"));
                     cell.host = name;
@@ -103,7 +86,7 @@ fn run_cells(env: &Env, arguments: &Arguments) -> Result<Vec<Cell>> {
                         }
                     }
                 }
-                Err(error) => cell.detail = reason(&error),
+                Err(error) => cell.detail = error.to_string().lines().next().unwrap_or_default().to_owned(),
             }
             cells.push(cell);
         }
@@ -114,72 +97,19 @@ fn run_cells(env: &Env, arguments: &Arguments) -> Result<Vec<Cell>> {
     Ok(cells)
 }
 
-fn prepare(env: &Env, release: Release, host: &str, project: &Project) -> Result<(Selection, String)> {
-    let mut selection = select::provide(env, Some(release), project)?;
+fn prepare(cx: &Context, release: Release, host: &str, project: &Project) -> Result<(Selection, String)> {
+    let mut selection = select::provide(cx, Some(release), project)?;
     if host != "auto" {
         selection = selection.set("CUDAHOSTCXX", host);
+        let cx = selection.context();
+        if let Some(path) = cx.env.which(host)
+            && let Err(reason) = tool::judge_host(&cx, &tool::find_toolkit(&cx, None)?, &path)?.outcome
+        {
+            bail!("refused: {reason}");
+        }
     }
-    let name = Decision::plain(&selection.env())?.host()?.to_string();
+    let name = Decision::plain(&selection.context())?.host()?.to_string();
     Ok((selection, name))
-}
-
-/// An error in one line: for a refused compiler, the cause in its row.
-fn reason(error: &anyhow::Error) -> String {
-    let text = error.to_string();
-    match text.lines().collect::<Vec<_>>()[..] {
-        [summary, row, ..] if summary.starts_with("the compiler from") => {
-            format!("refused: {}", row.rsplit("  ").next().unwrap_or(row))
-        }
-        _ => text.lines().next().unwrap_or_default().to_owned(),
-    }
-}
-
-/// The tests that ran in one cell.
-#[derive(Default)]
-pub struct Tally {
-    /// Passed, failed and ignored, if any test program ran.
-    counts: Option<[u64; 3]>,
-    failures: Vec<String>,
-    failed: bool,
-}
-
-impl Tally {
-    /// Runs a command, with its output going to standard error, since ours is the table.
-    pub fn run(&mut self, command: &mut Command) -> Result<()> {
-        let mut child = command.stdout(Stdio::piped()).spawn()?;
-        for line in BufReader::new(child.stdout.take().expect("it was piped")).split(b'\n') {
-            let line = String::from_utf8_lossy(&line?).into_owned();
-            eprintln!("{line}");
-            if let Some(&[passed, failed, ignored, ..]) =
-                line.strip_prefix("test result: ").map(files::numbers).as_deref()
-            {
-                let [a, b, c] = self.counts.unwrap_or_default();
-                self.counts = Some([a + passed, b + failed, c + ignored]);
-            }
-            self.failures
-                .extend(line.strip_prefix("test ").and_then(|rest| rest.strip_suffix(" ... FAILED")).map(String::from));
-        }
-        self.failed |= !child.wait()?.success();
-        Ok(())
-    }
-
-    pub fn judge(&self, cell: &mut Cell) {
-        cell.outcome = match self.counts {
-            _ if self.failed => Outcome::Failed,
-            Some([0, ..]) => Outcome::NotRun,
-            _ => Outcome::Passed,
-        };
-        let counts =
-            self.counts.map(|[passed, failed, ignored]| format!("{passed} passed, {failed} failed, {ignored} ignored"));
-        let unexplained =
-            (self.failed && self.failures.is_empty()).then(|| "the command failed; its output is above".to_owned());
-        let parts = counts
-            .into_iter()
-            .chain(self.failures.iter().take(3).cloned())
-            .chain(unexplained)
-            .chain([std::mem::take(&mut cell.detail)]);
-        cell.detail = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
-    }
 }
 
 fn render(cells: &[Cell], format: Format) -> Result<String> {

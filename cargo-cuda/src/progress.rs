@@ -2,6 +2,7 @@
 
 use crate::ui;
 use anyhow::{Context, Result};
+use cuda_build::tool::Record;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, ExitStatus};
@@ -23,7 +24,7 @@ pub fn run(cargo: &mut Command) -> Result<ExitStatus> {
     loop {
         let waited = end.recv_timeout(Duration::from_millis(50));
         while reader.read_line(&mut line)? > 0 && line.ends_with('\n') {
-            match line.trim_end_matches('\n').splitn(5, '\t').collect::<Vec<_>>()[..] {
+            match &Record::parse(&line).rows().concat()[..] {
                 [label, done, total, cached, _] if done == total => {
                     unshown.remove(label);
                     ui::status("CUDA", &format!("{label}: {done}/{total} files, {cached} from the cache"));

@@ -1,8 +1,9 @@
 //! What the project in the current folder asks for, in `[package.metadata.cuda]` or `[workspace.metadata.cuda]`.
 
-use crate::install::Component;
+use crate::component::Component;
 use crate::release::Release;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
+use cargo_metadata::{MetadataCommand, Package};
 use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +14,8 @@ use std::process::Command;
 pub struct Project {
     pub root: Option<PathBuf>,
     pub version: Option<Release>,
+    /// The manifest that holds the version, else the workspace's.
+    pub pin_manifest: Option<PathBuf>,
     pub components: Vec<Component>,
     /// The releases that `matrix` runs by default.
     pub matrix: Vec<Release>,
@@ -38,37 +41,39 @@ impl Project {
             words.by_ref().find(|word| names.contains(word)).and_then(|_| words.next())
         };
         let (manifest, named) = (option(&["--manifest-path"]), option(&["-p", "--package"]));
-        let mut ask = cargo();
-        ask.args(["metadata", "--no-deps", "--offline", "--format-version=1"])
-            .args(manifest.map(|path| format!("--manifest-path={path}")));
-        let Some(metadata) = ask.output().ok().and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok())
-        else {
-            return Ok(Project::default());
+        let here = std::fs::canonicalize(manifest.unwrap_or(".")).unwrap_or_default();
+        let mut ask = MetadataCommand::new();
+        manifest.iter().for_each(|path| _ = ask.manifest_path(path));
+        let metadata = match ask.no_deps().other_options(["--offline".to_owned()]).exec() {
+            Ok(metadata) => metadata,
+            Err(cargo_metadata::Error::CargoMetadata { stderr })
+                if here.ancestors().any(|dir| dir.join("Cargo.toml").is_file()) =>
+            {
+                let cause = stderr.trim().trim_start_matches("error: ");
+                bail!("cargo cannot read this project, which may pin a toolkit: {cause}\nhelp: correct Cargo.toml")
+            }
+            Err(_) => return Ok(Project::default()),
         };
 
-        let here = std::fs::canonicalize(manifest.unwrap_or("."))?;
-        let folder = |package: &Value| {
-            Path::new(package["manifest_path"].as_str().unwrap_or_default())
-                .parent()
-                .and_then(|dir| dir.canonicalize().ok())
-                .unwrap_or_default()
+        let folder = |package: &&Package| {
+            Path::new(&package.manifest_path).with_file_name("").canonicalize().unwrap_or_default()
         };
-        let package = metadata["packages"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|package| named.map_or_else(|| here.starts_with(folder(package)), |name| package["name"] == name))
-            .max_by_key(|package| folder(package));
+        let is_meant =
+            |package: &&Package| named.map_or_else(|| here.starts_with(folder(package)), |name| package.name == name);
+        let package = metadata.packages.iter().filter(is_meant).max_by_key(folder);
+        let root = PathBuf::from(&metadata.workspace_root);
+        let workspace_manifest = root.join("Cargo.toml");
         let mut project =
-            Project { root: metadata["workspace_root"].as_str().map(PathBuf::from), ..Project::default() };
+            Project { root: Some(root), pin_manifest: Some(workspace_manifest.clone()), ..Project::default() };
         // The package has the last word.
-        for table in [Some(&metadata), package]
-            .into_iter()
-            .flatten()
-            .map(|owner| &owner["metadata"]["cuda"])
-            .filter(|table| !table.is_null())
-        {
-            project.read(table).context("the metadata.cuda table of Cargo.toml")?;
+        let own = package.map(|package| (&package.metadata["cuda"], PathBuf::from(&package.manifest_path)));
+        for (table, manifest) in [(&metadata.workspace_metadata["cuda"], workspace_manifest)].into_iter().chain(own) {
+            if !table.is_null() {
+                project.read(table).context("the metadata.cuda table of Cargo.toml")?;
+            }
+            if !table["version"].is_null() {
+                project.pin_manifest = Some(manifest);
+            }
         }
         Ok(project)
     }

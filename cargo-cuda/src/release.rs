@@ -20,17 +20,9 @@ impl FromStr for Release {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let bare = text.trim().to_lowercase();
-        let parts: Vec<_> = bare
-            .trim_start_matches(['+', 'v'])
-            .trim_start_matches("cuda")
-            .trim_start_matches(['-', ' '])
-            .split('.')
-            .map(str::parse::<u64>)
-            .collect();
-        match parts[..] {
-            [Ok(major), Ok(minor)] => Ok(Release { major, minor }),
-            [Ok(major), Ok(minor), Ok(_)] => {
+        match cuda_build::tool::parse_release(text) {
+            Some((major, minor, false)) => Ok(Release { major, minor }),
+            Some((major, minor, true)) => {
                 bail!("toolkits are chosen by release, without the update in `{text}`\nhelp: write {major}.{minor}")
             }
             _ => bail!("`{text}` is not a CUDA release\nhelp: give the major and minor version, such as 12.9 or 13.0"),

@@ -1,12 +1,12 @@
 //! Which toolkit a command gets: `+VERSION`, else the variables, else the project's pin, else what a build finds.
 
-use crate::install::{self, Component};
+use crate::component::Component;
 use crate::project::{self, Project};
 use crate::release::Release;
-use crate::ui;
+use crate::{install, libclang, ui};
 use anyhow::Result;
 use cuda_build::Toolkit;
-use cuda_build::tool::{self, Env, NVCC_VARIABLES, ROOT_VARIABLES};
+use cuda_build::tool::{self, Context, NVCC_VARIABLES, PIN_VARIABLE, ROOT_VARIABLES};
 use std::process::Command;
 
 /// The variables that make a build use the selected toolkit. An empty one is removed.
@@ -14,11 +14,16 @@ use std::process::Command;
 pub struct Selection(Vec<(&'static str, String)>);
 
 impl Selection {
-    fn of(toolkit: &Toolkit) -> Self {
-        let mut variables: Vec<_> =
-            NVCC_VARIABLES.iter().chain(&ROOT_VARIABLES).map(|name| (*name, String::new())).collect();
-        // Other crates read these, or run the nvcc on PATH.
-        variables.extend(["CUDA_PATH", "CUDA_HOME"].map(|name| (name, toolkit.root().display().to_string())));
+    fn of(toolkit: &Toolkit, wanted: Wanted) -> Self {
+        let mut variables = Vec::new();
+        if let Wanted::Pinned(release) = wanted {
+            // As with plain cargo, so that an editor and this command do not rebuild each other's work.
+            variables.push((PIN_VARIABLE, release.to_string()));
+        } else {
+            variables.extend(NVCC_VARIABLES.iter().chain(&ROOT_VARIABLES).map(|name| (*name, String::new())));
+            variables.extend(["CUDA_PATH", "CUDA_HOME"].map(|name| (name, toolkit.root().display().to_string())));
+        }
+        // Other crates run the nvcc on PATH.
         let bin = toolkit.nvcc().parent().filter(|dir| !dir.starts_with("/usr/bin")).map(Into::into);
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let path = std::env::join_paths(bin.into_iter().chain(std::env::split_paths(&inherited)));
@@ -32,8 +37,8 @@ impl Selection {
     }
 
     /// The environment as a build script will see it.
-    pub fn env(&self) -> Env {
-        self.0.iter().fold(Env::current(), |env, (name, value)| env.with(name, value))
+    pub fn context(&self) -> Context {
+        self.0.iter().fold(Context::current(), |cx, (name, value)| cx.with(name, value))
     }
 
     pub fn cargo(&self) -> Command {
@@ -49,54 +54,78 @@ impl Selection {
     }
 }
 
-fn is_explicit(env: &Env) -> bool {
-    NVCC_VARIABLES.iter().chain(&ROOT_VARIABLES).any(|name| env.get(name).is_some())
+fn is_explicit(cx: &Context) -> bool {
+    NVCC_VARIABLES.iter().chain(&ROOT_VARIABLES).any(|name| cx.env.get(name).is_some())
 }
 
-pub fn wanted(env: &Env, asked: Option<Release>, project: &Project) -> Option<Release> {
-    asked.or(project.version.filter(|_| !is_explicit(env)))
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    /// By `+VERSION`.
+    Asked(Release),
+    Pinned(Release),
+    /// Whatever a build finds.
+    Any,
+}
+
+impl Wanted {
+    pub fn release(self) -> Option<Release> {
+        match self {
+            Wanted::Asked(release) | Wanted::Pinned(release) => Some(release),
+            Wanted::Any => None,
+        }
+    }
+}
+
+pub fn wanted(cx: &Context, asked: Option<Release>, project: &Project) -> Result<Wanted> {
+    let pin = cx.env.get(PIN_VARIABLE).map(str::parse).transpose()?.or(project.version);
+    Ok(match (asked, pin) {
+        (Some(release), _) => Wanted::Asked(release),
+        (_, Some(release)) if !is_explicit(cx) => Wanted::Pinned(release),
+        _ => Wanted::Any,
+    })
 }
 
 /// The selection from what is on the machine; nothing if the release is not.
-pub fn existing(env: &Env, release: Option<Release>) -> Option<Selection> {
-    let Some(release) = release else { return Some(Selection::default()) };
+pub fn existing(cx: &Context, wanted: Wanted) -> Option<Selection> {
+    let Some(release) = wanted.release() else { return Some(Selection::default()) };
     // Ours first, as only they can be given components.
-    let ours = tool::installed(env).into_iter().flatten().find(|install| install.release() == release.to_string());
+    let ours = tool::installed(cx).into_iter().flatten().find(|install| install.release() == release.to_string());
     let ours =
-        ours.and_then(|install| tool::find_toolkit(&env.with("CUDACXX", &install.nvcc.to_string_lossy()), None).ok());
-    ours.or_else(|| tool::survey_toolkits(env).into_iter().flatten().find(|toolkit| Release::of(toolkit) == release))
-        .map(|toolkit| Selection::of(&toolkit))
+        ours.and_then(|install| tool::find_toolkit(&cx.with("CUDACXX", &install.nvcc.to_string_lossy()), None).ok());
+    ours.or_else(|| tool::survey_toolkits(cx).into_iter().flatten().find(|toolkit| Release::of(toolkit) == release))
+        .map(|toolkit| Selection::of(&toolkit, wanted))
 }
 
 /// The selection, after installing whatever it lacks.
-pub fn provide(env: &Env, asked: Option<Release>, project: &Project) -> Result<Selection> {
-    let release = wanted(env, asked, project);
-    match existing(env, release).map(|selection| tool::find_toolkit(&selection.env(), None)) {
-        Some(Err(error)) if is_explicit(env) => return Err(error.into()),
+pub fn provide(cx: &Context, asked: Option<Release>, project: &Project) -> Result<Selection> {
+    let wanted = wanted(cx, asked, project)?;
+    let release = wanted.release();
+    match existing(cx, wanted).map(|selection| tool::find_toolkit(&selection.context(), None)) {
+        Some(Err(error)) if is_explicit(cx) => return Err(error.into()),
         Some(Ok(toolkit))
-            if !tool::installed(env).iter().flatten().any(|install| {
+            if !tool::installed(cx).iter().flatten().any(|install| {
                 install.prefix.canonicalize().is_ok_and(|prefix| toolkit.root().starts_with(prefix))
             }) =>
         {
-            install::provide_libclang(env, project.components.contains(&Component::Libclang))?;
+            libclang::provide(cx, project.components.contains(&Component::Libclang))?;
         }
         // A variable names this very folder, and components would go into a new one.
-        Some(Ok(_)) if release.is_none() && is_explicit(env) => {
-            install::provide_libclang(env, project.components.contains(&Component::Libclang))?
+        Some(Ok(_)) if release.is_none() && is_explicit(cx) => {
+            libclang::provide(cx, project.components.contains(&Component::Libclang))?
         }
-        Some(Ok(toolkit)) => install::install(env, Release::of(&toolkit), &project.components)?,
-        _ => install::install(env, release.unwrap_or_else(|| install::default_release(env)), &project.components)?,
+        Some(Ok(toolkit)) => install::install(cx, Release::of(&toolkit), &project.components)?,
+        _ => install::install(cx, release.unwrap_or_else(|| install::default_release(cx)), &project.components)?,
     }
-    existing(env, release)
+    existing(cx, wanted)
         .ok_or_else(|| anyhow::anyhow!("the installed toolkit does not work\nhelp: `cargo cuda doctor` says why"))
 }
 
-pub fn list(env: &Env) -> Result<()> {
-    let selection = existing(env, wanted(env, None, &Project::find(&[])?));
-    let chosen = selection.and_then(|selection| tool::find_toolkit(&selection.env(), None).ok());
-    let installs = tool::installed(env);
+pub fn list(cx: &Context) -> Result<()> {
+    let selection = existing(cx, wanted(cx, None, &Project::find(&[])?)?);
+    let chosen = selection.and_then(|selection| tool::find_toolkit(&selection.context(), None).ok());
+    let installs = tool::installed(cx);
     let mut rows = Vec::new();
-    for toolkit in tool::survey_toolkits(env).into_iter().flatten() {
+    for toolkit in tool::survey_toolkits(cx).into_iter().flatten() {
         let mark = if chosen.as_ref().is_some_and(|chosen| chosen.root() == toolkit.root()) { "*" } else { " " };
         let install = installs
             .iter()
