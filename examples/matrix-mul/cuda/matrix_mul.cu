@@ -1,5 +1,7 @@
 // C = A * B for row-major matrices of any size, tiled through shared memory.
+#include <cuda_profiler_api.h>
 #include <cuda_runtime.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include "machine.cuh"
 
@@ -42,6 +44,19 @@ struct Resources {
     }
 };
 
+// Has a profiler record its scope, under this name.
+struct Profiled {
+    explicit Profiled(const char* name) {
+        cudaProfilerStart();
+        nvtxRangePushA(name);
+    }
+
+    ~Profiled() {
+        nvtxRangePop();
+        cudaProfilerStop();
+    }
+};
+
 }  // namespace
 
 #define TRY(call) \
@@ -62,6 +77,7 @@ extern "C" const char* matrix_mul(const float* a, const float* b, float* c, int 
     TRY(cudaMemcpy(gpu.a, a, a_bytes, cudaMemcpyHostToDevice));
     TRY(cudaMemcpy(gpu.b, b, b_bytes, cudaMemcpyHostToDevice));
 
+    const Profiled profiled("matrixMul");
     const dim3 block(TILE, TILE), grid((columns + TILE - 1) / TILE, (rows + TILE - 1) / TILE);
     for (int run = 0; run <= repeats; ++run) {
         matrixMul<<<grid, block>>>(gpu.a, gpu.b, gpu.c, rows, inner, columns);
