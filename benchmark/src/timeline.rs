@@ -1,11 +1,10 @@
-//! What a build's own timeline says: its floor, and how it would go on more cores.
+//! What a build's own timeline says: its floor, and which compilers ran.
 
 use crate::contender::{Times, jobs};
-use cuda_build::tool::{Estimate, Queue, files};
+use cuda_build::tool::files;
 use end_to_end::Project;
 use serde_json::Value;
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// Steps in the order in which they finished.
@@ -57,24 +56,11 @@ impl Timeline {
 
     pub fn describe(&self, times: Times) -> String {
         let floor = (self.times.iter().sum::<Duration>() / jobs() as u32).max(self.chains().into_iter().max().unwrap());
-        // One job for each file: its steps in a row, and the files in their given order.
-        let mut by_file: BTreeMap<&str, Duration> = BTreeMap::new();
-        self.events
-            .iter()
-            .zip(&self.times)
-            .for_each(|(event, time)| *by_file.entry(event["args"]["source"].as_str().unwrap()).or_default() += *time);
-        let whole: Vec<_> = by_file.into_values().collect();
-        let simulated = [16, 64].map(|cores| {
-            let ours = replay(&self.times, &self.after, &self.chains(), cores);
-            let per_file = replay(&whole, &vec![Vec::new(); whole.len()], &vec![Duration::ZERO; whole.len()], cores);
-            format!("{cores} cores {ours:.2} s, against {per_file:.2} s")
-        });
         format!(
-            "Our best cold build was {:.0}% over its floor of {:.2} s, and the script took {} MB. Simulated, against one job per file: {}.",
+            "Our best cold build was {:.0}% over its floor of {:.2} s, and the script took {} MB.",
             (times.script.unwrap() / floor.as_secs_f64() - 1.0) * 100.0,
             floor.as_secs_f64(),
             times.megabytes,
-            simulated.join("; ")
         )
     }
 
@@ -88,20 +74,5 @@ impl Timeline {
         ran.filter(|step| step.starts_with("cicc") || step.starts_with("ptxas"))
             .for_each(|step| *counts.entry(step).or_default() += 1);
         counts.iter().map(|(step, count)| format!("{count} × {step}")).collect::<Vec<_>>().join(", ")
-    }
-}
-
-/// The seconds that the real queue would take on this many cores.
-fn replay(times: &[Duration], after: &[Vec<usize>], chains: &[Duration], cores: usize) -> f64 {
-    let estimate = |task: usize| Estimate { chain: chains[task], memory: 0 };
-    let mut queue = Queue::new(after, cores, estimate);
-    let (mut now, mut running) = (Duration::ZERO, BinaryHeap::new());
-    loop {
-        while let Some((task, _)) = queue.take(|_, _| running.len() < cores) {
-            running.push(Reverse((now + times[task], task)));
-        }
-        let Some(Reverse((end, task))) = running.pop() else { return now.as_secs_f64() };
-        now = end;
-        queue.complete(task, estimate);
     }
 }
