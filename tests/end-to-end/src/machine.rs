@@ -2,7 +2,7 @@
 
 use crate::Run;
 use cuda_build::Toolkit;
-use cuda_build::tool::{self, Env};
+use cuda_build::tool::{self, Context};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -22,19 +22,19 @@ pub fn scratch() -> PathBuf {
 
 /// Something that `.ci/setup` installed beside the toolkits.
 pub fn tool(path: &str) -> PathBuf {
-    let found = tool::toolkits_dir(&Env::current()).unwrap().with_file_name("test-tools").join(path);
+    let found = tool::toolkits_dir(&Context::current()).unwrap().with_file_name("test-tools").join(path);
     assert!(found.exists(), "{} is missing: run .ci/setup", found.display());
     found
 }
 
 /// The toolkit of a release; for an empty one, the one that a build would find.
 pub fn toolkit(release: &str) -> Toolkit {
-    let env = Env::current();
+    let cx = Context::current();
     let nvcc = match release {
-        "" => return tool::find_toolkit(&env, None).unwrap(),
+        "" => return tool::find_toolkit(&cx, None).unwrap(),
         "11.8" => tool("debian/usr/bin/nvcc"),
         _ => {
-            tool::installed(&env)
+            tool::installed(&cx)
                 .into_iter()
                 .flatten()
                 .find(|install| install.release() == release)
@@ -42,7 +42,7 @@ pub fn toolkit(release: &str) -> Toolkit {
                 .nvcc
         }
     };
-    tool::find_toolkit(&env.with("CUDACXX", nvcc.to_str().unwrap()), None).unwrap()
+    tool::find_toolkit(&cx.with("CUDACXX", nvcc.to_str().unwrap()), None).unwrap()
 }
 
 /// This checkout's `cargo-cuda`.

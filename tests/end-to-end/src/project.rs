@@ -78,6 +78,39 @@ impl Project {
         self
     }
 
+    /// Writes a file whose time is before any build's, as one from a backup or an archive has.
+    pub fn old_file(&self, name: &str, content: &str) -> &Self {
+        let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_000_000_000);
+        fs::File::open(self.file(name, content).path(name)).unwrap().set_modified(time).unwrap();
+        self
+    }
+
+    /// Runs a shell command in the project's folder.
+    #[track_caller]
+    pub fn shell(&self, line: &str) -> &Self {
+        self.command("sh").args(["-ec", line]).outcome().ok();
+        self
+    }
+
+    /// Removes this crate's build script and its output, as `cargo clean` would. The cache stays.
+    pub fn clean(&self) -> &Self {
+        let pattern = format!("*/build/{}-????????????????", self.name);
+        let dirs = cuda_build::tool::files::matching(&self.get("CARGO_TARGET_DIR"), &pattern);
+        dirs.iter().for_each(|dir| fs::remove_dir_all(dir).unwrap());
+        self
+    }
+
+    /// A compiled build script as cargo would run it, with `OUT_DIR` in the project's folder.
+    pub fn by_hand(&self, script: impl AsRef<OsStr>, out_dir: &str) -> Command {
+        fs::create_dir_all(self.path(out_dir)).unwrap();
+        let mut command = self.command(script);
+        command
+            .env("OUT_DIR", self.path(out_dir))
+            .env("CARGO_MANIFEST_DIR", &self.dir)
+            .env("CARGO_CFG_TARGET_ARCH", "any");
+        command
+    }
+
     /// Writes a shell script, and gives its path.
     pub fn program(&self, name: &str, body: &str) -> PathBuf {
         // Through another process: a file that any thread of this one has open for writing cannot be run.
@@ -135,6 +168,14 @@ impl Project {
         self.cargo("run --quiet").ok().stdout.trim().to_owned()
     }
 
+    /// The same, and checks that a build after a clean, which has only the cache to go by, agrees.
+    #[track_caller]
+    pub fn lasting_output(&self) -> String {
+        let output = self.output();
+        assert_eq!(self.clean().output(), output, "after a clean");
+        output
+    }
+
     /// Whether cargo finds nothing to do for this crate.
     #[track_caller]
     pub fn is_fresh(&self) -> bool {
@@ -179,6 +220,6 @@ impl Project {
 
     /// Plain nvcc, of the project's toolkit.
     pub fn nvcc(&self, args: &str) -> Outcome {
-        self.command(self.get("CUDA_PATH").join("bin/nvcc")).args(args.split(' ')).outcome()
+        self.command(self.get("CUDA_PATH").join("bin/nvcc")).args(args.split_whitespace()).outcome()
     }
 }

@@ -4,7 +4,8 @@ use cuda_build::tool::{Archs, Env};
 use end_to_end::*;
 
 fn chosen(release: &str, variables: &[(&str, &str)], crate_list: Option<&str>) -> String {
-    let archs = Archs::choose(&Env::from_vars(variables.iter().copied()), &toolkit(release), crate_list).unwrap();
+    let archs =
+        Archs::choose(&Env::from_vars(variables.iter().copied()).into(), &toolkit(release), crate_list).unwrap();
     let spell = |arch: &cuda_build::Arch| {
         format!("{arch}{}", if arch.has_machine_code() && arch.has_ptx() { "+PTX" } else { "" })
     };
@@ -64,4 +65,18 @@ fn a_crate_can_read_the_choice() {
     for arch in ["86", "89"] {
         assert_eq!(project.set("CUDAARCHS", arch).output(), format!("{arch} {} true false", toolkit("").version()));
     }
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn a_gpu_never_gets_the_code_of_another_chip_of_its_major_version() {
+    let mut project = Project::new("sibling-chips");
+    // As CUDA 12.8, which has sm_101 and no sm_103.
+    let body = format!(
+        "case $1 in --help) {0:?} --help | sed s/_103/_100/g ;; *) exec {0:?} \"$@\" ;; esac",
+        toolkit("12.9").nvcc()
+    );
+    let (nvcc, bin) = (project.program("bin/nvcc", &body), project.path("bin"));
+    project.program("bin/nvidia-smi", "echo '10.3, 580.1, B300'");
+    project.set("CUDACXX", nvcc).unset("CUDAARCHS").first_on_path(bin).cargo_cuda("env").ok().says("CUDAARCHS=100\n");
 }

@@ -190,7 +190,7 @@ fn shared_and_static_libraries_link_and_run() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn every_libclang_works_without_its_own_headers_and_a_second_profile_needs_none() {
+fn every_libclang_works_without_its_own_headers_and_a_second_profile_parses_nothing() {
     let mut project = Project::new("libclangs");
     project
         .manifest("bindgen", "")
@@ -203,19 +203,16 @@ fn every_libclang_works_without_its_own_headers_and_a_second_profile_needs_none(
         std::fs::create_dir(&alone).unwrap();
         std::fs::copy(format!("/usr/lib/llvm-{version}/lib/libclang-{version}.so.1"), alone.join("libclang.so"))
             .unwrap();
-        let header = format!(
-            "#include <cuda_runtime_api.h>\n#include <stdbool.h>\n#include <value.h>\nenum {{ ANSWER = __clang_major__ * VALUE }};\ntypedef struct {{ cudaStream_t s; bool b; }} Pair; // {version}\n"
-        );
+        let header = "#include <cuda_runtime_api.h>\n#include <stdbool.h>\n#include <value.h>\nenum { ANSWER = __clang_major__ * VALUE };\ntypedef struct { cudaStream_t s; bool b; } Pair;\n";
         assert_eq!(
             project
                 .set("LIBCLANG_PATH", alone)
                 .set("BINDGEN_EXTRA_CLANG_ARGS", "-nobuiltininc")
-                .file("api.h", &header)
+                .file("api.h", header)
                 .output(),
             format!("{version} 16")
         );
     }
-    project.set("LIBCLANG_PATH", "/nowhere");
     assert_eq!(project.steps_run("api.bindings", "--release"), [""; 0]);
-    project.file("include/value.h", "#define VALUE 2\n").cargo("build").refused_with("missing_libclang");
+    project.set("LIBCLANG_PATH", "/nowhere").cargo("build").refused_with("missing_libclang");
 }

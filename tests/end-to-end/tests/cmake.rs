@@ -151,3 +151,120 @@ fn a_shell_gets_the_same_choices() {
     let script = format!("{exports}exec {:?} run --quiet", env!("CARGO"));
     assert_eq!(project.command("sh").args(["-c", &script]).outcome().ok().stdout, "860\n");
 }
+
+fn simple(name: &str, lists: &str) -> Project {
+    let project = Project::new(name);
+    project.manifest("cmake", "").script(r#"CMake::new("native").target("top").build();"#);
+    project.file("native/CMakeLists.txt", &format!("cmake_minimum_required(VERSION 3.22)\n{lists}\n"));
+    project
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn after_any_edit_the_result_is_that_of_a_clean_build() {
+    let lists = |default: &str| {
+        format!(
+            "project(p CXX)\noption(MORE \"\" {default})\nfile(STRINGS ../outside/number NUMBER)\nadd_library(top STATIC top.cpp)\n\
+             target_include_directories(top PRIVATE ../first ../include)\n\
+             target_compile_definitions(top PRIVATE \"SUM=$<BOOL:${{MORE}}>*1000+${{NUMBER}}+0$ENV{{EXTRA}}\")"
+        )
+    };
+    let mut project = simple("cmake-edits", &lists("OFF"));
+    let source =
+        |more: u32| format!("#include <value.h>\nextern \"C\" int value() {{ return SUM + VALUE + {more}; }}\n");
+    project
+        .file("native/top.cpp", &source(0))
+        .old_file("older.cpp", &source(10))
+        .file("outside/number", "100")
+        .value(1);
+    assert_eq!(project.output(), "101");
+    project.file("native/CMakeLists.txt", &format!("cmake_minimum_required(VERSION 3.22)\n{}", lists("ON")));
+    assert_eq!(project.output(), "1101");
+    assert_eq!(project.file("first/value.h", "#define VALUE 2\n").output(), "1102");
+    assert_eq!(project.shell("mv older.cpp native/top.cpp").output(), "1112");
+    assert_eq!(project.file("outside/number", "200").output(), "1212");
+    assert_eq!(project.set("EXTRA", "5").output(), "1217");
+    assert!(project.is_fresh());
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn an_ordinary_edit_or_a_typo_rebuilds_one_object() {
+    let project = simple("cmake-incremental", "project(p CXX)\nadd_library(top STATIC top.cpp other.cpp)");
+    let source = |value: &str| format!("extern \"C\" int value() {{ return {value}; }}\n");
+    project.file("native/other.cpp", "#include <vector>\n").file("native/top.cpp", &source("1"));
+    let other = || {
+        cuda_build::tool::files::matching(&project.built(""), "cmake-*/build/**/other.cpp.o")[0]
+            .metadata()
+            .unwrap()
+            .modified()
+            .unwrap()
+    };
+    let before = other();
+    project.file("native/top.cpp", &source("typo")).cargo("build").failed();
+    assert_eq!((project.file("native/top.cpp", &source("2")).output(), other()), ("2".into(), before));
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn named_architectures_replace_a_projects_default_and_a_targets_own_are_checked() {
+    let lists = "project(p CUDA)\nset(CMAKE_CUDA_ARCHITECTURES 70)\nadd_library(top STATIC top.cu)";
+    let mut project = simple("cmake-architectures", lists);
+    project.toolkit("12.9").file("native/top.cu", &format!("#define VALUE __CUDA_ARCH_LIST__\n{VALUE_SOURCE}"));
+    assert_eq!(project.output(), "800");
+    project.shell("echo 'set_target_properties(top PROPERTIES CUDA_ARCHITECTURES 75)' >> native/CMakeLists.txt");
+    project.cargo("build").refused_with("cmake_own_architectures");
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn every_kind_of_item_on_a_link_line_is_linked() {
+    let project = simple(
+        "cmake-link-line",
+        "project(p C CXX)\nfind_package(OpenMP REQUIRED)\nadd_subdirectory(x)\nadd_subdirectory(y)\nadd_library(cuda STATIC cuda.c)\n\
+         add_library(top STATIC top.cpp)\nset_target_properties(top PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)\n\
+         target_link_directories(top PUBLIC ${CMAKE_SOURCE_DIR}/../libs)\ntarget_link_options(top INTERFACE LINKER:--wrap=f)\n\
+         target_link_libraries(top PRIVATE x y cuda -l:libe.a ${CMAKE_SOURCE_DIR}/../libs/o.o OpenMP::OpenMP_CXX)",
+    );
+    for (name, value) in [("x", 1), ("y", 2)] {
+        let lists =
+            format!("add_library({name} STATIC {name}.c)\nset_target_properties({name} PROPERTIES OUTPUT_NAME core)\n");
+        project.file(&format!("native/{name}/CMakeLists.txt"), &lists);
+        project.file(&format!("native/{name}/{name}.c"), &format!("int {name}(void) {{ return {value}; }}"));
+    }
+    project.file(
+        "native/cuda.c",
+        "int c(void) { return 4; }\nint f(void) { return 0; }\nint __wrap_f(void) { return 8; }",
+    );
+    project.file("libs/e.c", "int e(void) { return 16; }").file("libs/o.c", "int o(void) { return 32; }");
+    project.shell("cd libs; cc -fPIC -c e.c o.c; ar rcs libe.a e.o").file(
+        "native/top.cpp",
+        "extern \"C\" { int x(), y(), c(), f(), e(), o(); int value() {\nint n = 0;\n#pragma omp parallel num_threads(2) reduction(+:n)\nn += 32;\n\
+         return x() + y() + c() + f() + e() + o() + n; } }\n",
+    );
+    assert_eq!(project.output(), "127");
+    project.cargo("rustc --bin cmake-link-line -- -Clink-arg=-fuse-ld=bfd").ok();
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn a_cuda_target_that_is_not_installed_names_its_component() {
+    let lists = "project(p CXX)\nfind_package(CUDAToolkit)\nadd_library(top STATIC top.cpp)\ntarget_link_libraries(top CUDA::cublas)";
+    let mut project = simple("cmake-missing-target", lists);
+    project.toolkit("12.9").file("native/top.cpp", "").cargo("build").refused_with("cmake_missing_component");
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn a_build_on_another_thread_keeps_its_link_lines() {
+    let project = simple(
+        "cmake-beside-build",
+        "project(p CXX)\nexecute_process(COMMAND sleep 4)\nadd_library(top STATIC top.cpp)",
+    );
+    project.file("native/top.cpp", "extern \"C\" int two();\nextern \"C\" int value() { return two(); }\n");
+    project.file("b.c", "int two(void) { return 2; }").script(
+        r#"let other = std::thread::spawn(|| { std::thread::sleep(std::time::Duration::from_secs(3)); Build::new().file("b.c").compile("b") });
+        CMake::new("native").build(); other.join().unwrap();"#,
+    );
+    assert_eq!(project.output(), "2");
+}

@@ -103,10 +103,10 @@ fn a_record_of_format_1_is_read_and_a_later_one_is_left_alone() {
 fn interrupted_and_simultaneous_installs_end_with_one_whole_toolkit() {
     let mut project = Project::with_value("installs", 0);
     let home = project.path("home");
-    project
-        .set("CUDA_BUILD_HOME", &home)
-        .unset("CUDA_PATH")
-        .file("include/value.h", "#define VALUE __CUDACC_VER_MAJOR__\n");
+    project.set("CUDA_BUILD_HOME", &home).unset("CUDA_PATH").set("PIP_REQUIRE_VIRTUALENV", "true").file(
+        "include/value.h",
+        "#include <cuda_profiler_api.h>\n#include <nvtx3/nvToolsExt.h>\n#define VALUE __CUDACC_VER_MAJOR__\n",
+    );
     // A client that dies with half of the files in place.
     project.program("bin/python3", "case $* in *--version) exit ;; esac\nwhile [ \"$1\" != --target ]; do shift; done\nmkdir -p \"$2/nvidia/cu13/bin\"; touch \"$2/nvidia/cu13/bin/nvcc\"; kill -9 $PPID");
     project.clone().first_on_path(project.path("bin")).cargo_cuda("install 13.0").failed();
@@ -121,7 +121,7 @@ fn interrupted_and_simultaneous_installs_end_with_one_whole_toolkit() {
     let first = matching(&home, "toolkits/13.0/packages-*/cuda").remove(0);
     project.cargo_cuda("install 13.0 --with CUPTI").ok();
     assert_eq!(project.clone().set("CUDA_PATH", first).output(), "13");
-    project.cargo_cuda("list").ok().says("installed +cupti");
+    project.cargo_cuda("list").ok().says("installed +profiler +nvtx +cupti");
     assert_eq!(project.output(), "13");
     project.cargo_cuda("uninstall 13.0").ok();
     assert!(matching(&home, "toolkits/*").is_empty());

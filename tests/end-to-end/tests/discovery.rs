@@ -9,7 +9,7 @@ use std::path::Path;
 /// With these variables alone, and no home folder.
 fn find(variables: &[(&str, &Path)], requirement: Option<&str>) -> Result<Toolkit, cuda_build::Error> {
     let given = variables.iter().map(|(name, value)| (*name, value.to_str().unwrap()));
-    find_toolkit(&Env::from_vars([("PATH", "/usr/bin:/bin")].into_iter().chain(given)), requirement)
+    find_toolkit(&Env::from_vars([("PATH", "/usr/bin:/bin")].into_iter().chain(given)).into(), requirement)
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn python_hpc_sdk_installer_debian_and_pkg_config_layouts_are_found() {
     symlink(pip.root().join("lib"), in_sdk.join("extras/CUPTI/lib64")).unwrap();
     let found = find(&[("CUDA_PATH", &project.path("hpc sdk/25.9"))], None).unwrap();
     assert_eq!(
-        Located::find(&Env::current(), &found, Library::Cupti).unwrap().include_dir,
+        Located::find(&Env::current().into(), &found, Library::Cupti).unwrap().include_dir,
         in_sdk.join("extras/CUPTI/include")
     );
     assert_eq!(project.set("CUDA_PATH", &in_sdk).output(), "3");

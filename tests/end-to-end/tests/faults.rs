@@ -124,6 +124,7 @@ fn eight_builds_share_a_cache_while_it_is_emptied() {
             (0..8).map(|number| scope.spawn(move || script.archive(&format!("out-{number}")))).collect();
         while !builds.iter().all(|build| build.is_finished()) {
             script.entries().iter().step_by(3).for_each(|entry| drop(fs::remove_file(entry)));
+            script.project.cargo_cuda("cache clean").ok();
             std::thread::sleep(Duration::from_millis(300));
         }
         builds.into_iter().for_each(|build| assert!(build.join().unwrap() == script.reference));

@@ -122,3 +122,25 @@ fn a_compiler_that_fails_its_proof_is_not_used_though_the_sources_would_build() 
     assert_eq!(project.set("CXX", &broken).output(), "2");
     project.set("CUDAHOSTCXX", broken).cargo("build").refused_with("failed_proof");
 }
+
+#[test]
+fn a_proof_that_failed_once_is_tried_again() {
+    let mut project = Project::with_value("passing-failure", 0);
+    project.file("include/value.h", "#ifndef VALUE\n#define VALUE 2\n#endif\n");
+    let body = format!(
+        "case \"$*\" in *proof.cu*) [ -e {:?} ] && exit 1 ;; esac\nexec g++ -DVALUE=1 \"$@\"",
+        project.path("ill")
+    );
+    let compiler = project.program("bin/g++", &body);
+    assert_eq!(project.set("CXX", compiler).file("ill", "").output(), "2");
+    assert_eq!(project.shell("rm ill").clean().output(), "1");
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn a_standard_that_is_the_cause_is_named() {
+    let mut project = Project::with_value("old-standard", 1);
+    project.toolkit("12.9").set("CUDAHOSTCXX", tool("gcc-14/bin/g++"));
+    project.script(r#"Build::new().file("cuda/a.cu").include("include").std("c++11").compile("a");"#);
+    project.cargo("build").failed().says("help: the cause is the standard c++11");
+}

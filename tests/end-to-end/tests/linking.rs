@@ -135,4 +135,86 @@ fn a_library_is_found_when_cargo_builds_outside_the_target_folder() {
     );
     let (build_dir, target) = (project.get("CARGO_TARGET_DIR").with_file_name("build-folder"), project.path("target"));
     assert_eq!(project.set("CARGO_BUILD_BUILD_DIR", &build_dir).set("CARGO_TARGET_DIR", target).output(), "0");
+    project.set("RUSTC_BOOTSTRAP", "1").set("CARGO_BUILD_BUILD_DIR", build_dir.with_file_name("new-layout"));
+    assert_eq!(project.cargo("run -Zbuild-dir-new-layout").ok().stdout, "0\n");
+}
+
+#[test]
+fn a_host_flag_brings_the_library_that_it_implies() {
+    let project = Project::new("implied-libraries");
+    project.file("a.cu", "extern \"C\" int value() {\nint n = 0;\n#pragma omp parallel num_threads(3) reduction(+:n)\nn += 1;\nreturn n; }\n");
+    for (flag, value) in
+        [("-fopenmp", "3"), ("-fsanitize=undefined", "1"), ("-fsanitize=address", "1"), ("--coverage", "1")]
+    {
+        assert_eq!(
+            project.script(&format!(r#"Build::new().file("a.cu").host_flag({flag:?}).compile("a");"#)).output(),
+            value
+        );
+    }
+}
+
+#[test]
+fn host_lto_leaves_machine_code() {
+    let project = Project::new("host-lto");
+    project.file("a.cu", "int two();\n__global__ void k() {}\nextern \"C\" int value() { return two(); }\n");
+    project.file("b.cpp", "int two() { return 2; }\n").file("c.cu", "__global__ void other() {}\n");
+    project.script(r#"Build::new().files(["a.cu", "b.cpp", "c.cu"]).host_flag("-flto").compile("a");"#);
+    assert_eq!(project.output(), "2");
+    project.cargo("rustc --bin host-lto -- -Clink-arg=-fuse-ld=bfd").ok();
+}
+
+#[test]
+fn rust_can_name_the_runtime_itself() {
+    let project = Project::with_value("link-attribute", 1);
+    let main = "#[link(name = \"cudart\")]\nunsafe extern \"C\" { fn cudaGetErrorName(code: i32) -> *const std::ffi::c_char; }\n\
+                fn main() { println!(\"{:?}\", unsafe { std::ffi::CStr::from_ptr(cudaGetErrorName(0)) }); }";
+    assert_eq!(project.file("src/main.rs", main).output(), "\"cudaSuccess\"");
+}
+
+#[test]
+fn archives_that_need_each_other_link_with_gnu_ld() {
+    let project = Project::new("circular-archives");
+    project
+        .file("a1.c", "int b1(void);\nint value(void) { return b1(); }")
+        .file("a2.c", "int b2(void);\nint a2(void) { return b2(); }");
+    project.file("b1.c", "int a2(void);\nint b1(void) { return a2(); }").file("b2.c", "int b2(void) { return 5; }");
+    project.script(r#"Build::new().glob("a?.c").compile("a"); Build::new().glob("b?.c").compile("b");"#);
+    assert_eq!(project.output(), "5");
+    project.cargo("rustc --bin circular-archives -- -Clink-arg=-fuse-ld=bfd").ok();
+}
+
+#[test]
+fn two_crates_can_both_launch_from_device_code() {
+    let source = |name: &str| {
+        format!(
+            "__global__ void {name}_child() {{}}\n__global__ void {name}_parent() {{ {name}_child<<<1, 1>>>(); }}\nextern \"C\" int {name}() {{ return 1; }}\n"
+        )
+    };
+    let [library, program] = [("launching-library", "one"), ("launching-program", "two")].map(|(name, function)| {
+        let project = Project::new(name);
+        project
+            .file("a.cu", &source(function))
+            .script(&format!(r#"Build::new().file("a.cu").rdc(true).compile("{function}");"#));
+        project
+    });
+    library.file("src/lib.rs", "unsafe extern \"C\" { pub safe fn one() -> i32; }");
+    program.manifest("", "[dependencies]\nlaunching-library = { path = \"../launching-library\" }");
+    program.file("src/main.rs", "unsafe extern \"C\" { safe fn two() -> i32; }\nfn main() { println!(\"{}\", launching_library::one() + two()); }");
+    assert_eq!(program.output(), "2");
+    program.cargo("rustc --bin launching-program -- -Clink-arg=-fuse-ld=bfd").ok();
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn zigs_linker_gets_the_cxx_library_that_the_code_was_compiled_for() {
+    let mut project = Project::new("zig-linker");
+    project.first_on_path(tool("zig/bin")).set("PYTHONPATH", tool("zig"));
+    project.script(r#"Build::new().file("a.cu").compile("a");"#);
+    project.file(
+        "a.cu",
+        "#include <string>\nstd::string text = \"4\";\nextern \"C\" int value() { return std::stoi(text + \"2\"); }\n",
+    );
+    project.cargo("zigbuild --target x86_64-unknown-linux-gnu.2.36").ok().says("zig links libc++");
+    let program = project.get("CARGO_TARGET_DIR").join("x86_64-unknown-linux-gnu/debug/zig-linker");
+    assert_eq!(project.command(program).outcome().ok().stdout, "42\n");
 }

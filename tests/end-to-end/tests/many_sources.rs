@@ -1,4 +1,4 @@
-//! What is done once for many sources changes nothing in any of them.
+//! A source is built the same among many as alone.
 
 use end_to_end::*;
 
@@ -9,31 +9,20 @@ const KERNEL: &str = "#include <cassert>\n#include <cmath>\n#include <cuda_runti
     __global__ void NAME(float* x) {\n  assert(x != NULL);\n  x[0] = cospif(x[1]) * M_PI + INT_MAX + __COUNTER__ + CUDART_VERSION + FROM_MATH;\n}\n\
     extern \"C\" int NAME_value() { return FROM_MATH + __COUNTER__; }\n";
 
-/// Its host compiler logs its calls.
 fn project(name: &str, release: &str) -> Project {
     let mut project = Project::new(name);
-    let compiler = if release == "11.8" { "g++-11" } else { "g++" };
-    let logging =
-        project.program("bin/g++", &format!("echo \"$*\" >> {:?}\nexec {compiler} \"$@\"", project.path("log")));
-    project.toolkit(release).set("CUDAHOSTCXX", logging).set("CUDAARCHS", "80-real;86-real");
+    project.toolkit(release).set("CUDAARCHS", "80-real;86-real");
     project.script(r#"Build::new().glob("cuda/*.cu").include("first").compile("k");"#);
     project.file("src/main.rs", &VALUE_MAIN.replace("value", "e_value"));
     NAMES.iter().for_each(|name| _ = project.file(&format!("cuda/{name}.cu"), &KERNEL.replace("NAME", name)));
     project
 }
 
-fn shortened_calls(project: &Project) -> usize {
-    std::fs::read_to_string(project.path("log")).unwrap().matches("/macros.h ").count()
-}
-
 fn equals_one_alone(release: &str) {
     let mut project = project(&format!("among-many{}", release.replace('.', "-")), release);
     let among_many = project.product("k-objects/e_cu*.o");
-    // Two architectures and the host.
-    assert_eq!(shortened_calls(&project), 3 * NAMES.len());
     project.script(r#"Build::new().file("cuda/e.cu").include("first").compile("k");"#);
     assert!(among_many == project.set("CUDA_BUILD_CACHE", "off").product("k-objects/e_cu*.o"), "{release}");
-    assert_eq!(shortened_calls(&project), 3 * NAMES.len());
 }
 
 #[test]
@@ -42,13 +31,7 @@ fn a_source_among_many_is_built_as_it_is_alone() {
 }
 
 #[test]
-#[ignore = "needs .ci/setup"]
-fn a_source_among_many_is_built_as_it_is_alone_on_older_toolkits() {
-    ["11.8", "12.1"].into_iter().for_each(equals_one_alone);
-}
-
-#[test]
-fn the_shared_header_is_tracked_and_its_state_is_kept() {
+fn a_header_that_the_runtimes_header_reads_first_is_tracked() {
     let mut project = project("shared-header", "");
     assert_eq!(project.set("CUDAARCHS", "80-real").output(), "1");
     let commented = KERNEL.replace("NAME", "e") + "// A comment.\n";

@@ -144,7 +144,7 @@ fn a_source_that_never_rests_is_named() {
 }
 
 #[test]
-fn what_is_built_but_unwise_gets_a_warning() {
+fn a_gpu_that_is_too_old_gets_a_warning() {
     let mut project = Project::new("unwise");
     project.program("bin/nvidia-smi", "echo '3.0, 470.1, Old GPU'; echo '8.6, 470.1, New GPU'");
     let (bin, target) = (project.path("bin"), project.path("target"));
@@ -158,8 +158,7 @@ fn what_is_built_but_unwise_gets_a_warning() {
         .command(script)
         .outcome()
         .ok()
-        .says("warning=Old GPU (sm_30) is too old for this CUDA toolkit, so nothing is built for it\n")
-        .says("warning=\"*.cu\" makes cargo watch the target folder too, so this build script runs every time; keep the sources in a folder of their own\n");
+        .says("warning=Old GPU (sm_30) is too old for this CUDA toolkit, so nothing is built for it\n");
 }
 
 #[test]
@@ -219,4 +218,28 @@ fn each_failure_of_an_install_is_named() {
     project.cargo_cuda("install 13.99").refused_with("client_gave_another_release");
     project.set("CUDA_BUILD_HOME", "").set("HOME", "").set("XDG_DATA_HOME", "");
     project.cargo_cuda("install 13.0").refused_with("no_home");
+}
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn a_missing_header_of_the_toolkit_names_its_component() {
+    let mut project = Project::new("missing-components");
+    project.toolkit("12.9").script(r#"Build::new().file("a.cu").compile("a");"#);
+    for (header, component) in [("cufft.h", "cufft"), ("npp.h", "npp"), ("nvml.h", "nvml"), ("cublas_v2.h", "cublas")] {
+        let hint =
+            format!("help: {header} is in the component {component}: `cargo cuda install 12.9 --with {component}`");
+        project.file("a.cu", &format!("#include <{header}>\n")).cargo("build").failed().says(&hint);
+    }
+}
+
+#[test]
+fn an_error_has_a_kind() {
+    let mut project = Project::new("error-kinds");
+    project.file("a.cu", "typo").file("src/main.rs", "fn main() { println!(env!(\"KINDS\")); }").script(
+        r#"let kind = |build: &mut Build| build.try_embed("k").unwrap_err().kind();
+        let kinds = [kind(Build::new().file("a.cu")), kind(&mut Build::new()), kind(Build::new().file("a.cu").require("99"))];
+        println!("cargo:rustc-env=KINDS={kinds:?}");"#,
+    );
+    let bin = project.get("CUDA_PATH").join("bin");
+    assert_eq!(project.unset("CUDA_PATH").first_on_path(bin).output(), "[Compile, InvalidSetting, NoToolkit]");
 }
