@@ -7,7 +7,7 @@ mod interfaces;
 mod scenarios;
 mod timeline;
 
-const GROUPS: [(&str, fn()); 11] = [
+const GROUPS: [(&str, fn()); 12] = [
     ("crate", interfaces::the_crate_itself),
     ("kernel", scenarios::one_kernel),
     ("dfdx", scenarios::dfdx),
@@ -16,6 +16,7 @@ const GROUPS: [(&str, fn()); 11] = [
     ("mistralrs", scenarios::mistralrs_library),
     ("architectures", scenarios::six_architectures),
     ("many", scenarios::many_files),
+    ("headers", scenarios::many_headers),
     ("settings", interfaces::settings),
     ("bindings", interfaces::bindings),
     ("commands", interfaces::commands),

@@ -187,3 +187,23 @@ pub fn many_files() {
         ]);
     }
 }
+
+pub fn many_headers() {
+    heading("One file with 2,000 headers in 200 folders, to machine code", &["Tool", "Cold", "An edit", "No change"]);
+    let project = Project::new("many-headers");
+    let header = |i: usize| format!("#pragma once\n__device__ inline int f{i}(int x) {{ return x + {i}; }}\n");
+    (0..2000).for_each(|i| _ = project.file(&format!("src/d{}/h{i}.h", i % 200), &header(i)));
+    let includes: String = (0..2000).map(|i| format!("#include <h{i}.h>\n")).collect();
+    project.file("src/k.cu", &format!("{includes}__global__ void k(int* x) {{ *x = f7(*x); }}\n"));
+    let (files, includes) = (vec!["src/k.cu".to_owned()], (0..200).map(|i| format!("src/d{i}")).collect());
+    let workload =
+        Workload { name: "headers", tree: project.path("src"), files, includes, flags: vec![], library: true };
+    for tool in [OURS, Tool::CMake("")] {
+        let contender = Contender::new(tool, &workload);
+        let (cold, edited) =
+            (contender.build(), contender.edit("src/d7/h7.h", |text| text.replace("+ 7", "+ 8")).build());
+        let unchanged = contender.build();
+        let seconds = unchanged.whole.or(unchanged.script).unwrap();
+        row(&[tool.to_string(), cold.to_string(), edited.to_string(), format!("{seconds:.2}")]);
+    }
+}
