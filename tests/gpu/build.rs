@@ -7,6 +7,13 @@ fn main() {
     build.archs("80;90");
     let printf = ["hello", "separate"].map(|name| format!("../../examples/printf/cuda/{name}.cu"));
     build.clone().files(printf).file("cuda/dynamic.cu").rdc(true).compile("relocatable");
+    // A second device link that needs the device runtime.
+    let mut again = build.clone();
+    again
+        .define("child", "second_child")
+        .define("parent", "second_parent")
+        .define("count_child_threads", "count_again");
+    again.file("cuda/dynamic.cu").rdc(true).compile("relocatable_again");
     build.clone().files(["cuda/caller.cu", "cuda/callee.cu"]).lto(true).compile("optimised");
     build.clone().files(["cuda/caller.cu", "cuda/callee.cu"]).rdc(true).embed("linked");
     if toolkit.version().major >= 12 {

@@ -7,6 +7,7 @@ pub mod linked {
 unsafe extern "C" {
     pub safe fn say_hello() -> i32;
     pub safe fn count_child_threads() -> i32;
+    pub safe fn count_again() -> i32;
     pub safe fn triple_across_files(value: i32) -> i32;
     #[cfg(cuda_at_least = "12.0")]
     pub safe fn run_hopper_only() -> i32;

@@ -47,7 +47,7 @@ fn a_device_assertion_names_its_line() {
 #[test]
 #[ignore = "needs a GPU"]
 fn kernels_launch_kernels() {
-    assert_eq!(count_child_threads(), 30);
+    assert_eq!((count_child_threads(), count_again(), count_child_threads()), (30, 30, 30));
 }
 
 #[test]
