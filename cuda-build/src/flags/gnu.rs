@@ -26,7 +26,7 @@ const WITH_NEXT_WORD: &str = "-Xclang -Xassembler -Xpreprocessor -Xlinker -Xcuda
     -ccbin --compiler-bindir -std --std -rdc --relocatable-device-code -t --threads";
 
 /// Flags that change the output by themselves. A `*` stands for any ending.
-const CODE: &str = "-O* -W* -m* -w -g0 -std -stdlib -pedantic* -ansi -pipe -static* -pthread -pg -nostdinc++ -Xlinker \
+const CODE: &str = "-O* -W* -m* -w -g0 -std -stdlib -pedantic* -ansi -pipe -static* -pthread -pg -nostdinc* -nobuiltininc -Xlinker \
     -Xcuda-ptxas --target -target --sysroot --gcc-* --param -Qunused-arguments -fno-* -fPIC -fpic -fPIE -fpie -fplt \
     -ffunction-sections -fdata-sections -fexceptions -frtti -fvisibility* -fopenmp* -ffast-math -ffinite-math-only \
     -ffp-* -fmath-errno -fstrict-* -fomit-frame-pointer -fstack-protector* -fstack-clash-protection -fcf-protection \

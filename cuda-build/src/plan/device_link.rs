@@ -47,7 +47,7 @@ pub fn draft(planner: &Planner, host: &Host, archs: &[Arch], inputs: &[String]) 
         link = link.arg(Arg::Depfile("stub.d".into()).after("-Xcompiler=-MD,-MF,"));
     }
 
-    let mut draft = Draft::default();
+    let mut draft = Draft { system_folders: toolkit.stub_dirs(), ..Draft::default() };
     // nvlink opens nvvm/lib64/libnvvm.so, which pip and Debian keep elsewhere. Only an nvcc with no
     // profile can be told where.
     let misplaced = toolkit.lib_dirs().iter().flat_map(|dir| files::matching(dir, "libnvvm.so*")).next();

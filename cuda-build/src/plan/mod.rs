@@ -44,6 +44,8 @@ struct Draft {
     /// Headers that the compiler forces into the source, and folders that it is given, beside the user's.
     forced: Vec<String>,
     folders: Vec<String>,
+    /// Folders of the toolkit that it reads sources from, beside those of the headers.
+    system_folders: Vec<PathBuf>,
     /// Further files that the results depend on.
     tools: Vec<PathBuf>,
     /// Links to make in the job's folder.

@@ -18,6 +18,7 @@ impl Planner<'_> {
         let (flags, variables) = (&self.options.flags, variables::values(self.cx, self.toolkit, self.host));
         let mut include_path = self.include_path()?;
         draft.folders.iter().for_each(|dir| include_path.add_folder(dir));
+        draft.system_folders.iter().for_each(|dir| include_path.add_system_folder(&files::text(dir)));
         draft.forced.iter().for_each(|header| include_path.add_forced(header));
         include_path.own_folders().try_for_each(|dir| mixing::check_folder(self.toolkit, &files::path(dir)))?;
 

@@ -141,6 +141,16 @@ impl Toolkit {
         if debian.is_dir() { debian } else { self.root.join("nvvm/libdevice") }
     }
 
+    /// The folders that hold the source of the device link's stub.
+    pub(crate) fn stub_dirs(&self) -> Vec<PathBuf> {
+        let stubs = self
+            .bin_dirs
+            .iter()
+            .map(|dir| crate::files::real(&dir.join("crt/link.stub")))
+            .filter(|stub| stub.is_file());
+        stubs.map(|stub| stub.with_file_name("")).collect()
+    }
+
     pub(crate) fn has_option(&self, option: &str) -> bool {
         self.help.contains(&format!("\n{option} "))
     }
