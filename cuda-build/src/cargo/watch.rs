@@ -32,8 +32,11 @@ struct Watcher {
     out_dir: PathBuf,
     /// `OUT_DIR` and the cache. What the script writes is newer than its start, and would rerun it for ever.
     own_dirs: Vec<PathBuf>,
+    home: Option<PathBuf>,
     links_dir: PathBuf,
     visited: BTreeSet<String>,
+    /// The folders that have been seen on the way to another.
+    climbed: BTreeSet<String>,
     paths: BTreeSet<String>,
 }
 
@@ -45,9 +48,11 @@ pub fn paths_for_cargo(env: &Env, list: List) -> Result<BTreeSet<String>> {
         real_package: files::real(&package),
         is_in_package: files::real(&package) == here,
         own_dirs: own_dirs.flat_map(|dir| [files::real(&dir), dir]).collect(),
+        home: env.peek("HOME").map(|home| files::real(home.as_ref())),
         links_dir: out_dir.join("cuda-build-watch"),
         out_dir: files::real(&out_dir),
         visited: BTreeSet::new(),
+        climbed: BTreeSet::new(),
         paths: BTreeSet::new(),
         package,
     };
@@ -115,18 +120,25 @@ impl Watcher {
         }
         self.entries(&path)?;
         for above in path.ancestors().filter(|above| above.file_name().is_some()) {
-            let target = std::fs::read_link(above).ok().filter(|_| depth < 40);
-            // The folders around a project change all the time, for other reasons.
-            let is_around =
-                || [&self.real_package, &self.out_dir].iter().any(|dir| dir.starts_with(files::real(above)));
-            if (target.is_some() || above.is_relative()) && !is_around() {
+            if self.climbed.insert(files::text(above)) && self.is_quiet(above) {
                 self.entries(above)?;
-                if let Some(target) = target {
+                if let Some(target) = std::fs::read_link(above).ok().filter(|_| depth < 40) {
                     self.folder(&above.with_file_name("").join(target), depth + 1)?;
                 }
             }
         }
         Ok(true)
+    }
+
+    /// Whether a folder changes only with the code in it. Those around a project change all the time for other reasons,
+    /// as do the top of the file system, the home folder, the hidden folders in it, and those that all users write to.
+    fn is_quiet(&self, folder: &Path) -> bool {
+        let real = files::real(folder);
+        let mut busy = [&self.real_package, &self.out_dir].into_iter().chain(&self.home);
+        let in_home = self.home.as_ref().and_then(|home| real.strip_prefix(home).ok());
+        let is_hidden = in_home.is_some_and(|below| files::text(below).starts_with('.'));
+        let is_general = real.components().count() <= 2 || is_hidden || is_sticky(&real);
+        !busy.any(|dir| dir.starts_with(&real)) && (folder.is_symlink() || folder.is_relative() || !is_general)
     }
 
     fn tree(&mut self, path: &Path) -> Result<()> {
@@ -214,6 +226,13 @@ impl Watcher {
         }
         Ok(())
     }
+}
+
+fn is_sticky(folder: &Path) -> bool {
+    #[cfg(unix)]
+    return folder.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o1000 != 0);
+    #[cfg(not(unix))]
+    files::real(&std::env::temp_dir()).starts_with(folder)
 }
 
 /// Makes a folder or a link itself older than any build.

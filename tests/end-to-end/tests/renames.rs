@@ -84,3 +84,14 @@ fn the_scripts_own_watch_of_a_folder_that_we_watch_too_stays_whole() {
     project.built("");
     assert!(!project.file("include/notes/a", "edited").is_fresh());
 }
+
+#[test]
+fn an_older_folder_that_takes_the_place_of_one_above_the_headers() {
+    let project = Project::with_value("swapped-folder", 0);
+    project.script(r#"Build::new().file("cuda/a.cu").include(std::path::absolute("../swapped/sdk/include").unwrap()).compile("a");"#);
+    project.shell("rm -rf ../swapped").old_file("../swapped/sdk/include/value.h", "#define VALUE 1\n");
+    project.old_file("../swapped/next/include/value.h", "#define VALUE 2\n");
+    assert_eq!(project.output(), "1");
+    assert!(project.file("unrelated.txt", "").is_fresh());
+    assert_eq!(project.shell("cd ../swapped; mv sdk earlier; mv next sdk").output(), "2");
+}
