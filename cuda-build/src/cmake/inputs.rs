@@ -17,7 +17,8 @@ use std::sync::Arc;
 /// The commands whose arguments can name a file that they read.
 const READING: [&str; 4] = ["file", "execute_process", "add_custom_command", "add_custom_target"];
 /// The commands that can ask whether a file or folder is there.
-const LOOKING: [&str; 7] = ["if", "elseif", "include", "find_path", "find_file", "find_library", "find_package"];
+const LOOKING: [&str; 8] =
+    ["if", "elseif", "include", "find_path", "find_file", "find_library", "find_package", "find_program"];
 
 #[derive(Default)]
 pub struct Observations {
@@ -59,11 +60,23 @@ impl Observations {
         let (mut read, mut inputs) = (seen.read_trace(reply, cmake)?, Inputs::default());
         for script in &reply.scripts {
             let text = files::read_text(script).unwrap_or_default();
-            seen.variables
-                .extend(text.split("ENV{").skip(1).filter_map(|rest| rest.split('}').next()).map(String::from));
+            for rest in text.split("ENV{").skip(1) {
+                let mut depth = 1;
+                let closes = |c: char| {
+                    depth += i32::from(c == '{') - i32::from(c == '}');
+                    depth == 0
+                };
+                match rest.split(closes).next().unwrap_or_default() {
+                    pattern if pattern.contains("${") => {
+                        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+                        seen.variables.extend(names.filter(|name| may_expand_to(pattern, name)));
+                    }
+                    name => _ = seen.variables.insert(name.to_owned()),
+                }
+            }
         }
-        seen.variables
-            .retain(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && name != "LD_LIBRARY_PATH");
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        seen.variables.retain(|name| is_name(name) && name != "LD_LIBRARY_PATH" && name != "PATH");
         read.extend(reply.scripts.iter().chain(&flags.files).cloned());
         read.iter().for_each(|path| _ = inputs.add_file(&disk, &files::text(path)));
         seen.inputs.push(Arc::new(inputs));
@@ -75,10 +88,12 @@ impl Observations {
         let mut read = BTreeSet::new();
         let foreign = [&reply.cmake_root, &files::text(&cmake.build_dir.with_file_name(""))]
             .map(|dir| format!("\"file\":{}", json::quote(dir).trim_end_matches('"')));
-        for line in files::read_text(&cmake.trace_file)?
-            .lines()
-            .filter(|line| !foreign.iter().any(|start| line.contains(start)))
-        {
+        for line in files::read_text(&cmake.trace_file)?.lines() {
+            // CMake's own find modules search on the project's behalf.
+            let is_foreign = foreign.iter().any(|start| line.contains(start));
+            if is_foreign && !line.to_lowercase().contains("\"cmd\":\"find_") {
+                continue;
+            }
             let call = line.parse().unwrap_or(Json::Null);
             let (name, script) = (json::text(&call, "cmd").to_lowercase(), Path::new(json::text(&call, "file")));
             if !READING.contains(&name.as_str()) && !LOOKING.contains(&name.as_str()) {
@@ -89,6 +104,12 @@ impl Observations {
                 .filter_map(Json::get::<String>)
                 .flat_map(|arg| arg.split(';'))
                 .collect();
+            if name.starts_with("find_") {
+                self.variables.extend(search_variables(&name, &args));
+            }
+            if is_foreign {
+                continue;
+            }
             let is_glob = name == "file" && args.first().is_some_and(|mode| mode.starts_with("GLOB"));
             // A relative path starts at the folder of the calling CMakeLists.txt, which is one of these.
             let bases = [script.parent().unwrap_or(script), &cmake.source_dir];
@@ -127,6 +148,22 @@ impl Observations {
     }
 }
 
+/// The variables that a `find_` command reads.
+fn search_variables(command: &str, args: &[&str]) -> Vec<String> {
+    let mut names: Vec<String> =
+        args.windows(2).filter(|pair| pair[0] == "ENV").map(|pair| pair[1].to_owned()).collect();
+    if let Some(package) = args.first().filter(|_| command == "find_package") {
+        names.extend([format!("{package}_ROOT"), format!("{}_ROOT", package.to_uppercase()), format!("{package}_DIR")]);
+    }
+    names
+}
+
+/// Whether a name with `${...}` in it, as in `$ENV{${package}_HOME}`, may stand for `name`.
+fn may_expand_to(pattern: &str, name: &str) -> bool {
+    let (start, end) = (pattern.split("${").next().unwrap_or_default(), pattern.rsplit('}').next().unwrap_or_default());
+    start.len() + end.len() > 0 && name.starts_with(start) && name.ends_with(end)
+}
+
 /// Every file that a compiler read: Ninja keeps the lists itself, and Make leaves them on disk.
 fn depfile_entries(cx: &Context, build_dir: &Path) -> BTreeSet<String> {
     let ninja = cx.env.which("ninja").filter(|_| build_dir.join("build.ninja").is_file());
@@ -135,7 +172,7 @@ fn depfile_entries(cx: &Context, build_dir: &Path) -> BTreeSet<String> {
     let recorded = output.map(|output| files::decode(output.stdout)).unwrap_or_default();
     let texts =
         |pattern| files::matching(build_dir, pattern).into_iter().filter_map(|file| files::read_text(&file).ok());
-    let listed = texts("**/*.o.d").flat_map(|text| depfile::parse(&text));
+    let listed = texts("**/*.d").flat_map(|text| depfile::parse(&text));
     // FindCUDA writes its lists as CMake scripts.
     let quoted = texts("**/*.o.depend")
         .flat_map(|text| text.split('"').skip(1).step_by(2).map(String::from).collect::<Vec<_>>());

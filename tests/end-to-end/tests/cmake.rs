@@ -268,3 +268,27 @@ fn a_build_on_another_thread_keeps_its_link_lines() {
     );
     assert_eq!(project.output(), "2");
 }
+
+#[test]
+#[ignore = "needs .ci/setup"]
+fn a_precompiled_headers_includes_and_the_variables_of_a_search_are_inputs() {
+    let mut project = Project::new("cmake-searches");
+    project.manifest("cmake", "").script(r#"CMake::new("native").build();"#).value(1);
+    project.file(
+        "native/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.22)\nproject(p CXX)\nfind_package(Foo REQUIRED)\nadd_library(a STATIC a.cpp)\nset(name BAR)\n\
+         target_compile_definitions(a PRIVATE FOO=${FOO} BAR=$ENV{${name}_HOME})\ntarget_precompile_headers(a PRIVATE ../include/all.h)\n",
+    );
+    project
+        .file("native/a.cpp", "extern \"C\" int value() { return FOO + BAR + VALUE; }\n")
+        .file("include/all.h", "#include \"value.h\"\n");
+    let [first, second] = [100, 200]
+        .map(|foo| project.file(&format!("{foo}/FooConfig.cmake"), &format!("set(FOO {foo})")).path(&foo.to_string()));
+    assert_eq!(
+        project.set("CMAKE_GENERATOR", "Unix Makefiles").set("Foo_ROOT", first).set("BAR_HOME", "10").output(),
+        "111"
+    );
+    assert_eq!(project.value(2).output(), "112");
+    assert_eq!(project.set("Foo_ROOT", second).output(), "212");
+    assert_eq!(project.set("BAR_HOME", "20").output(), "222");
+}
