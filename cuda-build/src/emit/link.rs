@@ -35,7 +35,13 @@ impl<'a> Linker<'a> {
     pub fn new(cx: &'a Context, toolkit: &'a Toolkit) -> Result<Self> {
         // A folder for each toolkit, so that the linker never finds an earlier one's libraries.
         let dir = cx.env.out_dir()?.join(format!("cuda-lib-{}", toolkit.identity.short()));
-        files::create_dir(&dir)?;
+        // The linker searches it first, so it must hold nothing of an earlier run.
+        static EMPTIED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+        let mut emptied = lock(&EMPTIED);
+        if !emptied.contains(&dir) {
+            files::reset_dir(&dir)?;
+            emptied.push(dir.clone());
+        }
         cx.cargo.directive("rustc-link-search", format!("native={}", files::text(&dir)));
         Ok(Linker { cx, toolkit, dir })
     }
@@ -95,10 +101,7 @@ impl<'a> Linker<'a> {
         let (name, kind) = library_name(file);
         self.expose(file, &if kind == "lib" { files::name(file) } else { format!("lib{name}.{kind}") })?;
         if kind == "so" {
-            let pattern =
-                format!("{}.so*", glob::Pattern::escape(files::name(file).split(".so").next().unwrap_or_default()));
-            let versions = files::matching(file.parent().unwrap_or(file), &pattern);
-            versions.iter().try_for_each(|version| self.expose(version, &files::name(version)))?;
+            self.make_loadable(file)?;
         }
         self.library(&match (name.as_str(), kind.as_str()) {
             // `-lcudart` would also match the alias of the static runtime.
@@ -107,6 +110,13 @@ impl<'a> Linker<'a> {
             _ => format!("dylib={name}"),
         });
         Ok(())
+    }
+
+    /// Lets `cargo run` and `cargo test` find a shared library by each of its names.
+    pub(super) fn make_loadable(&self, file: &Path) -> Result<()> {
+        let stem = glob::Pattern::escape(files::name(file).split(".so").next().unwrap_or_default());
+        let versions = files::matching(file.parent().unwrap_or(file), &format!("{stem}.so*"));
+        versions.iter().try_for_each(|version| self.expose(version, &files::name(version)))
     }
 
     /// Links the shared library. The driver's is never needed for that.

@@ -25,10 +25,33 @@ enum Item {
 }
 
 /// The linker's options that decide how the libraries after them are taken.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Mode {
     is_whole: bool,
     is_static: bool,
+    /// A shared library is loaded even if no symbol of it is used.
+    is_always_needed: bool,
+}
+
+impl Mode {
+    fn file(self, file: PathBuf) -> Item {
+        match self.is_always_needed && library_name(&file).1 == "so" {
+            true => self.around(files::text(&file)),
+            false => Item::File(file, self.is_whole),
+        }
+    }
+
+    /// Cargo puts all options after all libraries, so a library that needs one becomes an option itself.
+    fn around(self, library: String) -> Item {
+        let options = [
+            (self.is_whole, "--whole-archive"),
+            (self.is_static, "-Bstatic"),
+            (self.is_always_needed, "--no-as-needed"),
+        ];
+        let options: String =
+            options.iter().filter(|(is_set, _)| *is_set).map(|(_, option)| format!(",{option}")).collect();
+        Item::Option(vec![format!("-Wl,--push-state{options}"), library, "-Wl,--pop-state".to_owned()])
+    }
 }
 
 /// Links what a build's own flags name, and what they imply.
@@ -69,7 +92,7 @@ pub fn implied_by<'a>(host: &Host, flags: impl Iterator<Item = &'a Flag>) -> Vec
 /// Links all that `line` names. Its relative paths start at `dir`.
 pub fn link(linker: &Linker, dir: &Path, line: &[String]) -> Result<()> {
     let (cx, toolkit) = (linker.cx, linker.toolkit);
-    let items = items(&files::absolute(dir), toolkit.lib_dirs(), line);
+    let items = items(&files::absolute(dir), toolkit.lib_dirs(), line, &|path| cx.cargo.watch_absent(path));
     let is_object = |file: &Path| file.extension().is_some_and(|kind| kind == "o" || kind == "obj");
     let objects: Vec<&Path> = items
         .iter()
@@ -93,7 +116,12 @@ pub fn link(linker: &Linker, dir: &Path, line: &[String]) -> Result<()> {
             Item::File(file, is_whole) => link_file(linker, file, *is_whole)?,
         }
     }
-    options.iter().for_each(|word| cx.cargo.directive("rustc-link-arg", word));
+    for word in &options {
+        cx.cargo.directive("rustc-link-arg", word);
+        if Path::new(word).is_absolute() && library_name(word.as_ref()).1 == "so" {
+            linker.make_loadable(word.as_ref())?;
+        }
+    }
     if !options.is_empty() && Path::new("src/lib.rs").is_file() {
         let list = options.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
         cx.cargo.warn(format!(
@@ -139,7 +167,8 @@ fn link_objects(linker: &Linker, objects: &[&Path]) -> Result<()> {
     linker.other_archive(&archive::write(linker.cx, &name, &copies)?, true)
 }
 
-fn items(dir: &Path, toolkit_dirs: &[PathBuf], line: &[String]) -> Vec<Item> {
+/// `passed_over` is told each path at which a library would have been taken first.
+fn items(dir: &Path, toolkit_dirs: &[PathBuf], line: &[String], passed_over: &dyn Fn(&Path)) -> Vec<Item> {
     let flags = gnu::parse(line.to_vec(), false);
     let given_dirs = flags.iter().filter(|flag| flag.name == "-L").map(|flag| dir.join(flag.values.concat()));
     let dirs: Vec<PathBuf> = given_dirs.chain(toolkit_dirs.iter().cloned()).collect();
@@ -150,8 +179,9 @@ fn items(dir: &Path, toolkit_dirs: &[PathBuf], line: &[String]) -> Vec<Item> {
             Some(file) => vec![file.to_owned()],
             None => kinds.iter().map(|kind| format!("lib{name}.{kind}")).collect(),
         };
-        let in_dirs =
-            dirs.iter().flat_map(|dir| names.iter().map(move |name| dir.join(name))).find(|path| path.is_file());
+        let candidates = || dirs.iter().flat_map(|dir| names.iter().map(move |name| dir.join(name)));
+        candidates().take_while(|path| !path.is_file()).for_each(|path| passed_over(&path));
+        let in_dirs = candidates().find(|path| path.is_file());
         // pip's libraries have only versioned names.
         let versioned = || {
             toolkit_dirs
@@ -159,7 +189,11 @@ fn items(dir: &Path, toolkit_dirs: &[PathBuf], line: &[String]) -> Vec<Item> {
                 .find_map(|dir| files::matching(dir, &format!("lib{}.so.*", glob::Pattern::escape(name))).pop())
         };
         let found = in_dirs.or_else(versioned).filter(|_| !SYSTEM_LIBRARIES.contains(&name));
-        found.map_or(Item::Name(name.to_owned()), |file| Item::File(file, mode.is_whole))
+        match found {
+            Some(file) => mode.file(file),
+            None if mode == Mode::default() || SYSTEM_LIBRARIES.contains(&name) => Item::Name(name.to_owned()),
+            None => mode.around(format!("-l{name}")),
+        }
     };
     let is_library =
         |word: &str| ["a", "so", "o"].contains(&library_name(word.as_ref()).1.as_str()) && dir.join(word).is_file();
@@ -174,6 +208,8 @@ fn items(dir: &Path, toolkit_dirs: &[PathBuf], line: &[String]) -> Vec<Item> {
                         Some("no-whole-archive") => mode.is_whole = false,
                         Some("Bstatic") => mode.is_static = true,
                         Some("Bdynamic") => mode.is_static = false,
+                        Some("no-as-needed") => mode.is_always_needed = true,
+                        Some("as-needed") => mode.is_always_needed = false,
                         Some("push-state") => saved.push(mode),
                         Some("pop-state") => mode = saved.pop().unwrap_or_default(),
                         // All archives are a group anyway.
@@ -181,13 +217,13 @@ fn items(dir: &Path, toolkit_dirs: &[PathBuf], line: &[String]) -> Vec<Item> {
                         Some(option) if option.starts_with('l') && !piece.starts_with("--") => {
                             items.push(by_name(&option[1..], mode))
                         }
-                        None if is_library(piece) => items.push(Item::File(dir.join(piece), mode.is_whole)),
+                        None if is_library(piece) => items.push(mode.file(dir.join(piece))),
                         _ => rest.push(piece.to_owned()),
                     }
                 }
                 items.extend((!rest.is_empty()).then(|| Item::Option(vec![format!("-Wl,{}", rest.join(","))])));
             }
-            (_, word) if dir.join(word).is_file() => items.push(Item::File(dir.join(word), mode.is_whole)),
+            (_, word) if dir.join(word).is_file() => items.push(mode.file(dir.join(word))),
             // MSVC's linker takes a library that is no file as name.lib, and its options start with a slash.
             (_, word) if !word.starts_with('-') => {
                 items.extend(word.strip_suffix(".lib").map(|name| Item::Name(name.to_owned())))
@@ -211,10 +247,10 @@ mod tests {
             files::replace(&dir.path().join(name), b"").unwrap();
         }
         let line = "-O3 -Lx -le -l:libe.a f.o -Wl,--push-state,--whole-archive,libg.a -Wl,-Bstatic -l e -Wl,--pop-state -le \
-                    -lm -Wl,--wrap=f -u main -fopenmp";
+                    -lm -Wl,--wrap=f -u main -fopenmp -Wl,--no-as-needed,-Bstatic -lz";
         let option = |text: &str| Item::Option(text.split(' ').map(String::from).collect());
         assert_eq!(
-            items(dir.path(), &[], &listing::words(line).unwrap()),
+            items(dir.path(), &[], &listing::words(line).unwrap(), &|_| ()),
             [
                 file("x/libe.so", false),
                 file("x/libe.a", false),
@@ -225,6 +261,7 @@ mod tests {
                 Item::Name("m".into()),
                 option("-Wl,--wrap=f"),
                 option("-u main"),
+                option("-Wl,--push-state,-Bstatic,--no-as-needed -lz -Wl,--pop-state"),
             ]
         );
     }

@@ -218,3 +218,33 @@ fn zigs_linker_gets_the_cxx_library_that_the_code_was_compiled_for() {
     let program = project.get("CARGO_TARGET_DIR").join("x86_64-unknown-linux-gnu/debug/zig-linker");
     assert_eq!(project.command(program).outcome().ok().stdout, "42\n");
 }
+
+#[test]
+fn the_library_that_is_linked_is_the_one_that_the_flags_name_now() {
+    let mut project = Project::new("library-search");
+    project.file("a.cu", "extern \"C\" int foo();\nextern \"C\" int value() { return foo(); }\n").shell(
+        "mkdir v0; for n in 1 2 3; do mkdir v$n; echo \"int foo() { return $n; }\" | cc -xc -c - -o foo.o; ar rc v$n/libfoo.a foo.o; done",
+    );
+    let library_path = project.path("v2");
+    project.set("LIBRARY_PATH", library_path);
+    let script =
+        |flags: &str| project.script(&format!(r#"Build::new().file("a.cu"){flags}.flag("-lfoo").compile("a");"#));
+    assert_eq!(script(r#".flag("-Lv0").flag("-Lv1")"#).output(), "1");
+    assert_eq!(project.shell("cp v3/libfoo.a v0").output(), "3");
+    assert_eq!(script("").output(), "2");
+}
+
+#[test]
+fn an_option_for_the_libraries_after_it_reaches_them() {
+    let project = Project::new("no-as-needed");
+    project.file(
+        "plug.c",
+        "#include <stdlib.h>\n__attribute__((constructor)) void plug() { setenv(\"PLUG\", \"7\", 1); }\n",
+    );
+    project.shell("mkdir so; cc -shared -fPIC plug.c -Wl,-soname,libplug.so -o so/libplug.so");
+    project.file("a.cu", "#include <stdlib.h>\nextern \"C\" int value() { return getenv(\"PLUG\") ? 7 : 0; }\n");
+    project.script(
+        r#"Build::new().file("a.cu").flag("-Lso").flag("-Xlinker=--no-as-needed").flag("-lplug").compile("a");"#,
+    );
+    assert_eq!(project.output(), "7");
+}
