@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 pub struct Compiled<'a> {
     pub source: &'a Source,
     pub archs: Vec<Arch>,
+    pub language: Language,
     pub products: Products,
 }
 
@@ -43,7 +44,7 @@ pub fn run<'a>(cx: &Context, decision: &Decision, name: &str, sources: &'a [Sour
     let linked = jobs.add_device_link(&sources)?;
 
     // Before compiling, so that an editor can help with the errors.
-    let cuda = sources.iter().filter(|compiled| compiled.source.language == Language::Cuda);
+    let cuda = sources.iter().filter(|compiled| compiled.language == Language::Cuda);
     let entries = cuda.map(|Compiled { source, archs, .. }| (source.path.as_str(), archs[0], source.limit.is_some()));
     compile_db::update(cx, decision, name, &entries.collect::<Vec<_>>());
 
@@ -77,13 +78,14 @@ impl Jobs<'_> {
             if archs.is_empty() {
                 continue;
             }
-            let known = plans.iter().position(|plan| plan.0 == source.language && plan.1 == archs);
+            let language = if decision.options.flags.all_is_cuda { Language::Cuda } else { source.language };
+            let known = plans.iter().position(|plan| plan.0 == language && plan.1 == archs);
             if known.is_none() {
-                let plan = match source.language {
+                let plan = match language {
                     Language::Cuda => planner.cuda(&archs)?,
                     language => planner.host_source(decision.host()?, language == Language::C)?,
                 };
-                plans.push((source.language, archs.clone(), plan));
+                plans.push((language, archs.clone(), plan));
             }
             // Named by the path that OUT_DIR is not part of, so that archives are the same everywhere.
             let stable = source.path.strip_prefix(&out_dir).unwrap_or(&source.path);
@@ -91,15 +93,14 @@ impl Jobs<'_> {
                 format!("{}-{}", rust::sanitize(&files::name(stable.as_ref())), &Digest::of(stable).short()[..8]);
             let plan = &plans[known.unwrap_or(plans.len() - 1)].2;
             let products = self.add(plan, &source.path, &format!("{scope}{stable}"), &stem);
-            compiled.push(Compiled { source, archs, products });
+            compiled.push(Compiled { source, language, archs, products });
         }
         Ok(compiled)
     }
 
     /// `sources` are those of the jobs so far, in their order.
     fn add_device_link(&mut self, sources: &[Compiled]) -> Result<Option<PathBuf>> {
-        let after: Vec<usize> =
-            (0..sources.len()).filter(|&at| sources[at].source.language == Language::Cuda).collect();
+        let after: Vec<usize> = (0..sources.len()).filter(|&at| sources[at].language == Language::Cuda).collect();
         if !self.decision.options.flags.rdc || after.is_empty() {
             return Ok(None);
         }

@@ -72,7 +72,7 @@ pub fn embed(build: &Build, cx: &Context, name: &str) -> Result<()> {
         } else {
             (items, shared)
         };
-        let module = |(Compiled { source, archs, products }, launchers): (Compiled, String)| Module {
+        let module = |(Compiled { source, archs, products, .. }, launchers): (Compiled, String)| Module {
             name: names[&source.path].clone(),
             source: source.path.clone(),
             archs: arch::code_names(&archs),
@@ -97,7 +97,8 @@ fn images<'a>(
         let empty = cx.env.out_dir()?.join(format!("{name}-images/empty"));
         files::update(&empty, b"")?;
         let products = Products { ptx: settings.ptx.then(|| empty.clone()), main: empty, launchers: None };
-        let blank = |source| Compiled { source, archs: Vec::new(), products: products.clone() };
+        let blank =
+            |source| Compiled { source, language: Language::Cuda, archs: Vec::new(), products: products.clone() };
         return Ok((sources.iter().map(blank).collect(), String::new()));
     }
     let (decision, mut built) =

@@ -40,10 +40,9 @@ pub fn compile(cx: &Context, nvcc: &Path, args: &[String]) -> Option<Result<Vec<
 fn read(cx: &Context, toolkit: &Toolkit, words: Vec<String>) -> Option<Request> {
     let options = nvcc::Options::new(&toolkit.help);
     let reader = Reader { options: &options, origin: "the command line", is_msvc: cx.env.target().is_msvc() };
-    let (mut request, mut compiles, mut is_cuda, mut lists_headers) = (Request::default(), false, false, false);
+    let (mut request, mut compiles, mut lists_headers) = (Request::default(), false, false);
     for token in request.flags.tokens(reader, words, 0).ok()? {
         compiles |= token.name == "--compile" || token.name == "--device-c";
-        is_cuda |= token.role == Role::OnlyValue("cu");
         match (token.name.as_str(), token.role) {
             ("--output-file", _) => request.output = token.value,
             ("--dependency-output", _) => request.depfile = Some(token.value),
@@ -66,7 +65,8 @@ fn read(cx: &Context, toolkit: &Toolkit, words: Vec<String>) -> Option<Request> 
     let has_files = Path::new(&request.source).is_file()
         && !request.output.is_empty()
         && lists_headers == request.depfile.is_some();
-    (compiles && is_plain && has_files && (is_cuda || request.source.ends_with(".cu"))).then_some(request)
+    let is_cuda = flags.all_is_cuda || request.source.ends_with(".cu");
+    (compiles && is_plain && has_files && is_cuda).then_some(request)
 }
 
 fn build(cx: &Context, toolkit: Toolkit, host: Host, request: Request) -> Result<Vec<String>> {

@@ -44,6 +44,7 @@ const POSITIONS: &str = "-g -g1 -g2 -g3 -ggdb* -gdwarf* -gline-* -gz -gcolumn-in
 /// Flags that can change what a header declares or how it is laid out, and that every libclang knows.
 const LAYOUT: &str = "-fshort-enums -fshort-wchar -fpack-struct -fsigned-char -funsigned-char -fms-extensions \
     -mms-bitfields -mlong-double-* -malign-double -march -mcpu -mavx* -msse* -mfma -mf16c -O* -ffast-math -pthread \
+    -fno-short-enums -fno-signed-char -fno-unsigned-char -fno-pack-struct -mno-ms-bitfields -mno-avx* -mno-sse* \
     -fno-exceptions -fno-rtti --sysroot -stdlib -nostdinc++";
 
 /// Flags that need a library or a start-up file in the final link.

@@ -54,6 +54,8 @@ pub struct Flags {
     pub std: String,
     pub rdc: bool,
     pub lto: bool,
+    /// `-x cu`: every source is CUDA, whatever its name ends in.
+    pub all_is_cuda: bool,
     /// The host compiler, and where it was named.
     pub host_compiler: Option<(String, String)>,
     /// `--cudart` and `--cudadevrt`: `static`, `shared` or `none`. Empty means static.
@@ -160,7 +162,8 @@ impl Flags {
             Role::Verbose => self.verbose = true,
             Role::Implied => {}
             Role::OnlyValue(wanted) if value == wanted => {}
-            Role::OnlyValue(_) => {
+            Role::Language if value == "cu" => self.all_is_cuda = true,
+            Role::OnlyValue(_) | Role::Language => {
                 return Err(refusal(&token.words, reader, nvcc::OTHER_OUTPUT.0, nvcc::OTHER_OUTPUT.1));
             }
             Role::Refused((fault, remedy)) => return Err(refusal(&token.words, reader, fault, remedy)),

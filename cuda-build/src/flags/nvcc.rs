@@ -65,6 +65,7 @@ pub enum Role {
     Keep,
     Verbose,
     OptionsFile,
+    Language,
     /// The build does that anyway.
     Implied,
     /// The build does that anyway if it has this value, and refuses it otherwise.
@@ -112,7 +113,7 @@ const ROLES: [(Role, &str); 29] = [
     (Role::OptionsFile, "options-file"),
     // The scheduler already runs the architectures side by side, within the jobs that cargo allows.
     (Role::Implied, "compile threads jobserver objdir-as-tempdir"),
-    (Role::OnlyValue("cu"), "x"),
+    (Role::Language, "x"),
     (Role::OnlyValue("64"), "machine"),
     (Role::Refused(ARCHITECTURE), "gpu-architecture gpu-code generate-code prune nvprune-options"),
     (

@@ -33,8 +33,9 @@ pub fn draft(planner: &Planner, host: &Host, is_c: bool) -> Result<Draft> {
             && !flag.name.contains("gpu")
     };
     let clangs = options.flags.device.iter().filter(|_| options.compiler == Compiler::Clang).filter(is_general);
+    let has_own_std = options.flags.host.iter().any(|flag| flag.name == "-std");
     let action = action
-        .args((!is_c).then(|| format!("-std={}", options.flags.std)))
+        .args((!is_c && !has_own_std).then(|| format!("-std={}", options.flags.std)))
         .args(options.args_for_cxx(planner.toolkit))
         .args(clangs.flat_map(|flag| &flag.words))
         .args(["-c", "-x", if is_c { "c" } else { "c++" }])

@@ -121,3 +121,14 @@ fn the_first_error_does_not_wait_for_a_slow_file() {
     project.cargo("build -j2").failed().says("cannot compile b.cu");
     assert!(!project.path("finished").exists());
 }
+
+#[test]
+fn a_cpp_file_gets_the_language_and_the_standard_that_flags_ask_for() {
+    let project = Project::new("cpp-language");
+    project.file("a.cpp", "#ifdef __CUDACC__\n#define VALUE 2\n#else\n#define VALUE __cplusplus\n#endif\nextern \"C\" int value() { return VALUE; }\n");
+    assert_eq!(project.script(r#"Build::new().file("a.cpp").flag("-x").flag("cu").compile("a");"#).output(), "2");
+    assert_eq!(
+        project.script(r#"Build::new().file("a.cpp").host_flag("-std=c++20").compile("a");"#).output(),
+        "202002"
+    );
+}
