@@ -16,27 +16,35 @@ pub const VARIABLE: &str = "CUDA_BUILD_VERSION";
 /// The release, such as `12.9`.
 pub fn find(cx: &Context) -> Result<Option<String>> {
     let variable = cx.env.get(VARIABLE).map(|text| release(text, VARIABLE)).transpose()?;
-    let Some((own, config)) = in_manifest(cx)? else { return Ok(variable) };
-    let was_copied = |release: &String| {
-        files::read_text(&config).is_ok_and(|text| text.contains(&format!("{VARIABLE} = \"{release}\"")))
+    let Some((own, dir)) = in_manifest(cx)? else { return Ok(variable) };
+    let config_with = |release: &String| {
+        let line = format!("{VARIABLE} = \"{release}\"");
+        let mut configs = dir.ancestors().map(|dir| dir.join(".cargo/config.toml"));
+        configs.find(|config| files::read_text(config).is_ok_and(|text| text.contains(&line)))
     };
-    match variable {
-        None => {
+    let copied_to = variable.as_ref().filter(|copy| **copy != own).and_then(config_with);
+    match (variable, copied_to) {
+        (None, _) => {
             cx.cargo.pass_on(&format!(
                 "warning: dependencies do not see this project's pin to CUDA {own}; run `cargo cuda pin` once"
             ));
             Ok(Some(own))
         }
-        Some(copy) if copy != own && was_copied(&copy) => Err(Error::new(
+        (Some(copy), Some(config)) if !config.starts_with(&dir) => Err(Error::new(
+            ErrorKind::InvalidSetting,
+            format!("this package pins CUDA {own}, but {} pins {copy} for the whole build", config.display()),
+        )
+        .help("give both the same release, or build in the package's folder after `cargo cuda pin`")),
+        (Some(copy), Some(config)) => Err(Error::new(
             ErrorKind::InvalidSetting,
             format!("Cargo.toml pins CUDA {own}, but {} still pins {copy}", config.display()),
         )
         .help("run `cargo cuda pin`")),
-        variable => Ok(variable),
+        (variable, _) => Ok(variable),
     }
 }
 
-/// The pin of the package or its workspace, and the configuration file beside it.
+/// The pin of the package or its workspace, and the folder of that manifest.
 fn in_manifest(cx: &Context) -> Result<Option<(String, std::path::PathBuf)>> {
     let Some(dir) = cx.env.peek("CARGO_MANIFEST_DIR").filter(|_| cx.env.in_build_script()).map(Path::new) else {
         return Ok(None);
@@ -59,7 +67,7 @@ fn in_manifest(cx: &Context) -> Result<Option<(String, std::path::PathBuf)>> {
             Json::String(text) => text.clone(),
             _ => "not in quotes".to_owned(),
         };
-        return Ok(Some((release(&text, "metadata.cuda.version in Cargo.toml")?, dir.join(".cargo/config.toml"))));
+        return Ok(Some((release(&text, "metadata.cuda.version in Cargo.toml")?, dir.to_owned())));
     }
     Ok(None)
 }

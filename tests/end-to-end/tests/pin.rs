@@ -55,3 +55,18 @@ fn a_pin_that_cannot_be_read_or_met_is_an_error() {
         .cargo_cuda("env")
         .refused_with("unreadable_manifest");
 }
+
+#[test]
+fn a_packages_pin_is_not_overruled_in_silence_from_a_folder_above() {
+    let project = Project::at("pinned-member", Project::new("pinned-above").path("member"));
+    project.script(r#"Build::new().file("a.cu").compile("a");"#).file("a.cu", "");
+    project.manifest("", "[package.metadata.cuda]\nversion = \"12.9\"");
+    project.file("../.cargo/config.toml", "[env]\nCUDA_BUILD_VERSION = \"13.0\"\n");
+    project
+        .clone()
+        .unset("CUDA_PATH")
+        .cargo("build")
+        .failed()
+        .says("this package pins CUDA 12.9")
+        .says("for the whole build");
+}
