@@ -4,7 +4,8 @@ use crate::build::{Build, names, outputs};
 use crate::context::Context;
 use crate::decision::{Decision, Purpose};
 use crate::error::{Error, ErrorKind, Result, WHERE_PATHS_START};
-use crate::flags::gnu;
+use crate::flags::{Flag, gnu};
+use crate::host::{Family, identify};
 use crate::{env, files, libclang, package};
 use engine::{Action, Arg, Digest, Job, Report, Reuse};
 use std::path::Path;
@@ -99,6 +100,7 @@ impl Generator {
         let mut decision = Decision::new(cx, &build.settings, Purpose::Bindings)?;
         let mut args = decision.options.args_for_cxx(&decision.toolkit);
         args.extend(decision.host_args_for_clang());
+        args.extend(implied_macros(&decision)?);
         // A libclang on its own has no stddef.h, but the host compiler's will do.
         args.extend(decision.host()?.system_includes.iter().map(|dir| format!("-idirafter{dir}")));
 
@@ -141,6 +143,23 @@ impl Generator {
         let (job, name) = (plan.job(header, "", output.to_owned()).0, files::name(&output.with_extension("bindings")));
         self.decision.runner(cx, &name).run(&[Job { history: Some(name.clone()), ..job }]).map(drop)
     }
+}
+
+/// The macros that come with the host compiler's flags that libclang is not given, such as `_OPENMP`.
+fn implied_macros(decision: &Decision) -> Result<Vec<String>> {
+    let host = decision.host()?;
+    let is_left_out = |flag: &&Flag| {
+        // The language is libclang's to choose, and these define nothing.
+        let is_idle = flag.name == "-std" || flag.name.starts_with("-W") || flag.name.starts_with("-g");
+        !is_idle && !gnu::concerns_layout(flag) && flag.preprocessor_args().is_empty()
+    };
+    let words: Vec<String> =
+        decision.options.flags.host.iter().filter(is_left_out).flat_map(|flag| flag.words.clone()).collect();
+    Ok(if words.is_empty() || host.family == Family::Msvc {
+        Vec::new()
+    } else {
+        identify::macros_of(host, &host.locating_flags(), &words)
+    })
 }
 
 #[derive(Debug)]

@@ -101,6 +101,25 @@ pub fn include_path(host: &Host, flags: &[String]) -> Vec<String> {
     [found, missing].concat()
 }
 
+/// The macros that `flags` define, change or remove beyond what `base` does, as options.
+#[cfg(feature = "bindgen")]
+pub fn macros_of(host: &Host, base: &[String], flags: &[String]) -> Vec<String> {
+    let macros = |flags: &[String]| {
+        let text = ask(&host.path, flags).ok().filter(|answer| answer.status.success())?.stdout;
+        let definitions = text.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
+        Some(
+            definitions
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .collect::<std::collections::BTreeMap<_, _>>(),
+        )
+    };
+    let (Some(before), Some(after)) = (macros(base), macros(&[base, flags].concat())) else { return Vec::new() };
+    let removed =
+        before.iter().filter(|(name, value)| after.get(*name) != Some(value)).map(|(name, _)| format!("-U{name}"));
+    let added = after.iter().filter(|(name, value)| before.get(*name) != Some(value));
+    removed.chain(added.map(|(name, value)| format!("-D{name}={value}"))).collect()
+}
+
 /// The programs that the answer names: the real driver behind a wrapper, its back end, and GCC's assembler.
 fn add_programs(cx: &Context, host: &mut Host, answer: &Output) {
     let value = |name: &str| answer.stderr.lines().find_map(|line| line.strip_prefix(name));

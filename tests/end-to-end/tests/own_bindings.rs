@@ -73,3 +73,9 @@ fn the_installed_libclang_serves_a_machine_without_one_and_only_that_is_uninstal
     project.cargo_cuda("uninstall libclang").ok();
     assert!(!project.path("home/libclang").exists());
 }
+
+#[test]
+fn a_macro_that_a_host_flag_implies_is_seen() {
+    let project = project("bindings-implied-macro", "api.h", r#".host_flag("-fopenmp")"#);
+    assert_eq!(project.file("api.h", &ITEM.replace("BIG", "_OPENMP")).output(), "8 8");
+}
