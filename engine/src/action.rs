@@ -3,6 +3,7 @@
 use crate::command::Command;
 use crate::error::Result;
 use crate::files;
+use crate::workers::Driver;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -141,6 +142,8 @@ pub struct Action {
     pub quiet: bool,
     /// Adds actions once it has run or been restored.
     pub expand: Option<Expand>,
+    /// Runs it in parts.
+    pub driver: Option<Driver>,
 }
 
 impl Action {
@@ -159,6 +162,7 @@ impl Action {
             cost: 0.1,
             quiet: false,
             expand: None,
+            driver: None,
         }
     }
 
@@ -263,6 +267,8 @@ pub struct Call<'a> {
     pub dir: &'a Path,
     /// A folder for what jobs share. A job whose inputs changed after it was made is run again with a new one.
     pub shared_dir: &'a Path,
+    /// Asked now and then whether the program should be stopped.
+    pub stop: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 impl Call<'_> {

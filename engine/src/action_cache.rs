@@ -11,7 +11,7 @@ use crate::record::Record;
 use std::sync::Arc;
 
 /// The place of one call in the store.
-pub struct Slot<'a> {
+pub struct Entry<'a> {
     call: &'a Call<'a>,
     hooks: &'a dyn Hooks,
     stored: &'a StoredInputs<'a>,
@@ -29,7 +29,7 @@ pub struct Product {
     pub outputs: Vec<(Vec<u8>, Option<Digest>)>,
 }
 
-impl<'a> Slot<'a> {
+impl<'a> Entry<'a> {
     /// Nothing, if the action is never reused.
     pub fn of(call: &'a Call, recipe: &'a Recipe, inputs: &[Fingerprint], stored: &'a StoredInputs) -> Option<Self> {
         let exact: Vec<Digest> = inputs.iter().map(|input| input.exact).collect();
@@ -40,7 +40,7 @@ impl<'a> Slot<'a> {
         };
         let command = call.action.describe(call.source, call.id);
         let key = Digest::of_list([recipe.tools.digest.to_string(), command, list(&content)]);
-        Some(Slot { call, hooks: &*recipe.hooks, stored, key, layout: list(&exact) })
+        Some(Entry { call, hooks: &*recipe.hooks, stored, key, layout: list(&exact) })
     }
 
     pub fn load(&self) -> Option<Product> {

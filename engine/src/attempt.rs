@@ -1,7 +1,7 @@
 //! One attempt at a job that the store did not have: its folder, its actions, and the check that its inputs held still.
 
 use crate::action::{Action, Call, Report};
-use crate::action_cache::{Product, Slot};
+use crate::action_cache::{Entry, Product};
 use crate::error::{Error, Result};
 use crate::executor::{Executor, Exit};
 use crate::graph::Graph;
@@ -10,15 +10,13 @@ use crate::hooks::{Fingerprint, Size};
 use crate::job::{Given, Job, Outcome};
 use crate::manifest::{Manifest, StoredInputs};
 use crate::observer::{Observer, Timing};
-use crate::scheduler::Task;
+use crate::scheduler::{Slot, Task, URGENCY};
+use crate::workers::Workers;
 use crate::{Digest, files, job_cache, lock};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
-
-/// Added to the critical path of an urgent job's actions. It is longer than any real one.
-const URGENCY: Duration = Duration::from_secs(1 << 20);
 
 /// A starting time, and the folder of the attempts that share it.
 pub struct Round {
@@ -51,6 +49,8 @@ struct State {
     read: BTreeSet<String>,
     size: Size,
     actions_run: usize,
+    /// What drivers said of their work.
+    notes: Vec<String>,
 }
 
 /// Where a job stands after one of its actions.
@@ -72,6 +72,7 @@ impl<'a> Attempt<'a> {
             read: BTreeSet::new(),
             size: Size { own, total: 0 },
             actions_run: 0,
+            notes: Vec::new(),
         };
         let dir = job.kept_dir.clone().unwrap_or_else(|| round.dir.join(index.to_string()));
         Attempt { job, index, round, dir, manifest, state: Mutex::new(state) }
@@ -93,7 +94,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Restores or runs one action.
-    pub fn run(&self, node: usize, lane: usize, services: &Services) -> Result<Progress> {
+    pub fn run(&self, node: usize, slot: &Slot, services: &Services) -> Result<Progress> {
         let start = Instant::now();
         let (action, inputs) = {
             let mut state = lock(&self.state);
@@ -103,13 +104,13 @@ impl<'a> Attempt<'a> {
             (action, inputs)
         };
         let (source, id) = (&self.job.source, &self.job.id);
-        let call = Call { action: &action, source, id, dir: &self.dir, shared_dir: &self.round.dir };
-        let slot = Slot::of(&call, &self.job.recipe, &inputs, &services.stored);
-        let loaded = slot.as_ref().and_then(Slot::load);
+        let call = Call { action: &action, source, id, dir: &self.dir, shared_dir: &self.round.dir, stop: None };
+        let entry = Entry::of(&call, &self.job.recipe, &inputs, &services.stored);
+        let loaded = entry.as_ref().and_then(Entry::load);
         let restored = loaded.is_some();
         let product = match loaded {
             Some(product) => product,
-            None => self.execute(&call, slot, services)?,
+            None => self.execute(&call, entry, slot, services)?,
         };
         let mut fingerprints = Vec::new();
         for (name, (bytes, digest)) in action.outputs.iter().zip(&product.outputs) {
@@ -125,7 +126,7 @@ impl<'a> Attempt<'a> {
         };
 
         let mut state = lock(&self.state);
-        let timing = Timing { start, lane, restored, after: state.graph.writers_for(&action) };
+        let timing = Timing { start, lane: slot.lane, restored, after: state.graph.writers_for(&action) };
         services.observer.action_finished(self.job, &action, &timing);
         if !restored {
             state.actions_run += 1;
@@ -161,29 +162,41 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    fn execute(&self, call: &Call, slot: Option<Slot>, services: &Services) -> Result<Product> {
+    fn execute(&self, call: &Call, entry: Option<Entry>, slot: &Slot, services: &Services) -> Result<Product> {
         let hooks = &self.job.recipe.hooks;
         hooks.check(call)?;
         services.observer.action_started(self.job, call);
         let (source, action) = (self.job.source.clone(), call.action.name.clone());
-        let Report { messages, read } = match services.executor.run(call)? {
+        let Report { messages, read } = match self.drive(call, slot, services)? {
             Exit::Succeeded(report) => report,
             Exit::Failed(messages) if !hooks.reports_kill(&messages) => {
                 return Err(Error::Failed { source, action, messages });
             }
-            Exit::Failed(_) | Exit::Killed => return Err(Error::Killed { source, action }),
+            Exit::Failed(_) | Exit::Killed | Exit::Stopped => return Err(Error::Killed { source, action }),
         };
         let mut product = Product { messages, read: hooks.files_read(call, read)?, outputs: Vec::new() };
         for name in &call.action.outputs {
             product.outputs.push((files::read(&self.dir.join(name))?, None));
         }
-        if let Some(slot) = slot.filter(|_| !hooks.has_unlisted_inputs(call)) {
+        if let Some(entry) = entry.filter(|_| !hooks.has_unlisted_inputs(call)) {
             let inputs = self.observe(&product.read.iter().cloned().collect(), services);
             if inputs.iter().all(|inputs| inputs.is_settled(self.round.started)) {
-                slot.save(&mut product, &inputs);
+                entry.save(&mut product, &inputs);
             }
         }
         Ok(product)
+    }
+
+    fn drive(&self, call: &Call, slot: &Slot, services: &Services) -> Result<Exit> {
+        let Some(driver) = &call.action.driver else { return services.executor.run(call) };
+        let key =
+            Digest::of_list([self.job.recipe.tools.digest.to_string(), call.action.describe(call.source, call.id)]);
+        let Services { stored, executor, observer } = services;
+        let (store, job, notes) = (stored.store, self.job, Mutex::default());
+        let workers = Workers { store, key, job, call, slot, executor: *executor, observer: *observer, notes };
+        let exit = driver(call, &workers)?;
+        lock(&self.state).notes.append(&mut lock(&workers.notes));
+        Ok(exit)
     }
 
     fn observe(&self, read: &BTreeSet<String>, services: &Services) -> Vec<Arc<crate::Inputs>> {
@@ -216,6 +229,7 @@ impl<'a> Attempt<'a> {
                 critical_path: state.graph.critical_path(node, &duration, &mut known) + urgency,
                 memory: ((256 << 20) + 150 * input_bytes as u64).min(4 << 30),
                 is_root,
+                borrower: None,
             });
         }
         Ok(Progress::Ready(tasks))
@@ -247,7 +261,8 @@ impl<'a> Attempt<'a> {
         let manifest = Manifest { inputs, ..self.manifest.clone() };
         let reason = state.history.replace(&manifest, stored);
         let reason = job.recipe.doubt.as_ref().unwrap_or(&reason);
-        let rebuilt = Some(format!("{reason}; {} of {} steps ran", state.actions_run, nodes.len()));
+        let notes: String = state.notes.iter().map(|note| format!("; {note}")).collect();
+        let rebuilt = Some(format!("{reason}; {} of {} steps ran{notes}", state.actions_run, nodes.len()));
         let messages = nodes.into_iter().map(|node| node.messages).filter(|text| !text.is_empty()).collect();
         let outcome = Outcome { messages, manifest, rebuilt };
         if is_storable {

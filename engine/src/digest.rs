@@ -47,6 +47,11 @@ impl Digest {
         u128::from_str_radix(hex, 16).ok().map(Digest)
     }
 
+    /// Its bytes, for hashing many digests together.
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_le_bytes()
+    }
+
     /// The first 16 digits, for names.
     pub fn short(self) -> String {
         self.to_string()[..16].to_owned()

@@ -7,7 +7,7 @@ use crate::executor::Executor;
 use crate::job::{Job, Outcome};
 use crate::manifest::{Checked, StoredInputs};
 use crate::observer::Observer;
-use crate::scheduler::{self, Limits, Task, Work};
+use crate::scheduler::{self, Limits, Slot, Task, Work};
 use crate::store::Store;
 use crate::{files, job_cache, lock};
 use std::path::Path;
@@ -135,10 +135,10 @@ impl Run<'_> {
 }
 
 impl Work for Run<'_> {
-    fn run(&self, task: &Task, lane: usize) -> Result<Vec<Task>> {
+    fn run(&self, task: &Task, slot: &Slot) -> Result<Vec<Task>> {
         let attempt = lock(&self.states)[task.job].attempt.clone().expect("a job with a task has an attempt");
         let (mut tasks, mut pending) = (Vec::new(), Vec::new());
-        self.note(task.job, attempt.run(task.node, lane, &self.services)?, &mut tasks, &mut pending);
+        self.note(task.job, attempt.run(task.node, slot, &self.services)?, &mut tasks, &mut pending);
         tasks.extend(self.start(pending)?);
         Ok(tasks)
     }

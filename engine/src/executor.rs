@@ -4,8 +4,10 @@ use crate::action::{Call, Report, Tool};
 use crate::command::{Command, Output};
 use crate::error::{Error, Result};
 use crate::lock;
+use std::io::Read;
 use std::process::{Child, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
 
 /// How an action ended.
 pub enum Exit {
@@ -15,6 +17,8 @@ pub enum Exit {
     Failed(String),
     /// The system killed it, as it does when memory runs out.
     Killed,
+    /// [`Call::stop`] asked for it to end.
+    Stopped,
 }
 
 /// Runs actions, on several threads at once.
@@ -55,7 +59,16 @@ impl LocalExecutor {
     /// # Errors
     ///
     /// If it cannot be started, or the executor was cancelled.
-    pub fn run_process(&self, mut process: std::process::Command) -> Result<Output> {
+    pub fn run_process(&self, process: std::process::Command) -> Result<Output> {
+        self.run_until(process, None).map(|(output, _)| output)
+    }
+
+    /// Also gives whether the process was stopped.
+    fn run_until(
+        &self,
+        mut process: std::process::Command,
+        stop: Option<&(dyn Fn() -> bool + Sync)>,
+    ) -> Result<(Output, bool)> {
         // Held while spawning, so that no process starts after a cancellation.
         let mut group = lock(&self.group);
         if group.is_cancelled {
@@ -64,8 +77,13 @@ impl LocalExecutor {
         self.join(&mut group, &mut process);
         let child = process.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         drop(group);
-        let output = child.and_then(Child::wait_with_output);
-        output.map(Output::from).map_err(|e| Error::io("run", process.get_program().as_ref(), e))
+        let ended = child.and_then(|child| match stop {
+            Some(stop) => wait_or_stop(child, stop),
+            None => child.wait_with_output().map(|output| (output, false)),
+        });
+        ended
+            .map(|(output, stopped)| (output.into(), stopped))
+            .map_err(|e| Error::io("run", process.get_program().as_ref(), e))
     }
 
     #[cfg(unix)]
@@ -90,8 +108,11 @@ impl LocalExecutor {
         let _ = &self.temporary_prefix;
     }
 
-    fn run_program(&self, command: &Command) -> Result<Exit> {
-        let output = self.run_process(command.to_std())?;
+    fn run_program(&self, command: &Command, call: &Call) -> Result<Exit> {
+        let (output, is_stopped) = self.run_until(command.to_std(), call.stop)?;
+        if is_stopped {
+            return Ok(Exit::Stopped);
+        }
         #[cfg(unix)]
         if std::os::unix::process::ExitStatusExt::signal(&output.status) == Some(libc::SIGKILL) {
             return Ok(Exit::Killed);
@@ -109,10 +130,32 @@ impl LocalExecutor {
     }
 }
 
+fn wait_or_stop(mut child: Child, stop: &dyn Fn() -> bool) -> std::io::Result<(std::process::Output, bool)> {
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let read = |pipe: Option<&mut dyn Read>, _open: mpsc::Sender<()>| {
+        let mut bytes = Vec::new();
+        let _ = pipe.map(|pipe| pipe.read_to_end(&mut bytes));
+        bytes
+    };
+    std::thread::scope(|scope| {
+        // The channel closes when both pipes have.
+        let (open, closed) = mpsc::channel();
+        let (mut stdout, mut stderr, also_open) = (stdout, stderr, open.clone());
+        let stdout = scope.spawn(move || read(stdout.as_mut().map(|pipe| pipe as _), open));
+        let stderr = scope.spawn(move || read(stderr.as_mut().map(|pipe| pipe as _), also_open));
+        let mut is_stopped = false;
+        while closed.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            is_stopped = is_stopped || (stop() && child.kill().is_ok());
+        }
+        let (stdout, stderr) = (stdout.join().unwrap_or_default(), stderr.join().unwrap_or_default());
+        Ok((std::process::Output { status: child.wait()?, stdout, stderr }, is_stopped))
+    })
+}
+
 impl Executor for LocalExecutor {
     fn run(&self, call: &Call) -> Result<Exit> {
         match &call.action.tool {
-            Tool::Program(program) => self.run_program(&call.command(program)),
+            Tool::Program(program) => self.run_program(&call.command(program), call),
             Tool::Function(function) => Ok(function(call).map_or_else(Exit::Failed, Exit::Succeeded)),
         }
     }

@@ -51,6 +51,7 @@ mod observer;
 mod record;
 mod scheduler;
 mod store;
+mod workers;
 
 pub use action::{Action, Arg, Call, Expand, Pool, Report, Reuse, Tool};
 pub use command::{Command, Output};
@@ -66,8 +67,9 @@ pub use job::{Given, Job, Outcome, Recipe};
 pub use manifest::{Fact, Manifest};
 pub use observer::{Observer, Timing};
 pub use record::Record;
-pub use scheduler::Limits;
+pub use scheduler::{Limits, Load};
 pub use store::Store;
+pub use workers::{Driver, Reservation, Workers};
 
 /// The sources that decide what is stored under a key. Callers hash them into their keys, so that a wrong entry does
 /// not outlive the fix for it.

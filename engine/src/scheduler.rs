@@ -2,10 +2,14 @@
 
 use crate::action::Pool;
 use crate::error::{Error, Result};
+use crate::lock;
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+/// Added to the critical path of an urgent job's actions. It is longer than any real one.
+pub const URGENCY: Duration = Duration::from_secs(1 << 20);
 
 /// How much may run at once.
 pub struct Limits {
@@ -27,7 +31,7 @@ impl Limits {
 }
 
 /// An action whose inputs exist.
-#[derive(PartialEq)]
+#[derive(Clone)]
 pub struct Task {
     pub job: usize,
     pub node: usize,
@@ -37,6 +41,21 @@ pub struct Task {
     pub memory: u64,
     /// It is among the first of its job. Those are cheap, and show how long the others will take.
     pub is_root: bool,
+    /// If it only stands for one more core for a running task, where that core goes.
+    pub borrower: Option<mpsc::Sender<Core>>,
+}
+
+impl Task {
+    /// The work that it stands for. An urgent task's path is no measure of that.
+    fn expected(&self) -> Option<Duration> {
+        self.borrower.is_none().then(|| self.critical_path.checked_sub(URGENCY).unwrap_or(self.critical_path))
+    }
+}
+
+impl PartialEq for Task {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
 }
 
 impl Eq for Task {}
@@ -54,10 +73,90 @@ impl PartialOrd for Task {
 }
 
 pub trait Work: Sync {
-    /// Runs a task, and gives those that it made ready. `lane` is a small number that no other running task has.
-    fn run(&self, task: &Task, lane: usize) -> Result<Vec<Task>>;
+    /// Runs a task, and gives those that it made ready.
+    fn run(&self, task: &Task, slot: &Slot) -> Result<Vec<Task>>;
     /// Makes the running tasks end soon.
     fn cancel(&self);
+}
+
+/// How busy a run is, as one running action sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    /// The most local actions at once.
+    pub cores: usize,
+    /// The cores that other actions hold.
+    pub others_running: usize,
+    /// The time that the action and what follows it are expected to take.
+    pub expected: Duration,
+    /// The cores that it would have if all known work were to end together.
+    pub share: f32,
+}
+
+/// What the scheduler shows of its local tasks.
+#[derive(Default)]
+struct Overview {
+    /// Each running task's lane, start and expected time. A borrowed core has no time of its own.
+    running: Vec<(usize, Instant, Option<Duration>)>,
+    waiting: Duration,
+}
+
+/// A running task's place in the scheduler.
+pub struct Slot<'a> {
+    /// A small number that no other running task has.
+    pub lane: usize,
+    task: &'a Task,
+    cores: usize,
+    events: &'a mpsc::Sender<Event>,
+    overview: &'a Mutex<Overview>,
+}
+
+impl Slot<'_> {
+    pub fn load(&self) -> Load {
+        let overview = lock(self.overview);
+        // One that has outlasted its estimate is taken to be half done.
+        let left = |start: &Instant, expected: Duration| {
+            expected.saturating_sub(start.elapsed()).max(start.elapsed()).as_secs_f32()
+        };
+        let (mut own, mut all) = (0.0, overview.waiting.as_secs_f32());
+        for (lane, start, expected) in &overview.running {
+            let seconds = expected.map_or(0.0, |expected| left(start, expected));
+            own += if *lane == self.lane { seconds } else { 0.0 };
+            all += seconds;
+        }
+        let share = self.cores as f32 * own / all.max(f32::MIN_POSITIVE);
+        Load {
+            cores: self.cores,
+            others_running: overview.running.len().saturating_sub(1),
+            expected: self.task.critical_path,
+            share,
+        }
+    }
+
+    /// Asks for more cores, ahead of the tasks that wait. Each arrives once it is free.
+    pub fn request(&self, count: usize) -> mpsc::Receiver<Core> {
+        let (borrower, cores) = mpsc::channel();
+        let task = Task { borrower: Some(borrower), critical_path: Duration::MAX, is_root: false, ..self.task.clone() };
+        let _ = self.events.send(Event::Request(vec![task; count]));
+        cores
+    }
+}
+
+/// A borrowed core, with its token and memory. Dropping it gives it back.
+pub struct Core {
+    lane: usize,
+    events: mpsc::Sender<Event>,
+}
+
+impl Core {
+    pub fn lane(&self) -> usize {
+        self.lane
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        let _ = self.events.send(Event::Returned(self.lane));
+    }
 }
 
 /// The waiting tasks of one pool.
@@ -84,11 +183,15 @@ struct Running {
     pool: Pool,
     memory: u64,
     is_alone: bool,
+    start: Instant,
+    expected: Option<Duration>,
 }
 
 enum Event {
     Token(std::io::Result<jobserver::Acquired>),
     Done(Task, usize, Result<Vec<Task>>),
+    Request(Vec<Task>),
+    Returned(usize),
 }
 
 struct Scheduler<'a> {
@@ -101,6 +204,8 @@ struct Scheduler<'a> {
     token_helper: Option<jobserver::HelperThread>,
     tokens: Vec<jobserver::Acquired>,
     awaits_token: bool,
+    /// The expected time of the local tasks in the queue.
+    waiting: Duration,
 }
 
 impl Scheduler<'_> {
@@ -113,6 +218,7 @@ impl Scheduler<'_> {
             self.queues.push(Queue { pool: task.pool, size, roots: BinaryHeap::new(), others: BinaryHeap::new() });
             self.queues.len() - 1
         });
+        self.waiting += task.expected().filter(|_| task.pool == Pool::Local).unwrap_or_default();
         let queue = &mut self.queues[position];
         if task.is_root { queue.roots.push(task) } else { queue.others.push(task) }
     }
@@ -125,15 +231,28 @@ impl Scheduler<'_> {
     fn take(&mut self) -> Option<(Task, usize)> {
         for position in 0..self.queues.len() {
             let Some(task) = self.queues[position].next().pop() else { continue };
+            self.waiting -= task.expected().filter(|_| task.pool == Pool::Local).unwrap_or_default();
             let is_alone = self.killed.contains(&(task.job, task.node));
             if self.may_start(&task, is_alone, self.queues[position].size) {
                 let lane = (0..).find(|lane| self.running.iter().all(|running| running.lane != *lane))?;
-                self.running.push(Running { lane, pool: task.pool, memory: task.memory, is_alone });
+                self.running.push(Running {
+                    lane,
+                    pool: task.pool,
+                    memory: task.memory,
+                    is_alone,
+                    start: Instant::now(),
+                    expected: task.expected(),
+                });
                 return Some((task, lane));
             }
             self.push(task);
         }
         None
+    }
+
+    fn show(&self, overview: &Mutex<Overview>) {
+        let running = self.running_in(Pool::Local).map(|task| (task.lane, task.start, task.expected)).collect();
+        *lock(overview) = Overview { running, waiting: self.waiting };
     }
 
     fn may_start(&mut self, task: &Task, is_alone: bool, pool_size: usize) -> bool {
@@ -168,7 +287,19 @@ impl Scheduler<'_> {
                 self.awaits_token = token.map(|token| self.tokens.push(token)).is_err();
                 return Ok(());
             }
+            Event::Request(tasks) => {
+                tasks.into_iter().for_each(|task| self.push(task));
+                return Ok(());
+            }
+            Event::Returned(lane) => {
+                self.running.retain(|running| running.lane != lane);
+                return Ok(());
+            }
             Event::Done(task, lane, result) => {
+                // Its requests for more cores end with it.
+                let is_its_request =
+                    |other: &Task| other.borrower.is_some() && (other.job, other.node) == (task.job, task.node);
+                self.queues.iter_mut().for_each(|queue| queue.others.retain(|other| !is_its_request(other)));
                 self.running.retain(|running| running.lane != lane);
                 (task, result)
             }
@@ -201,16 +332,23 @@ pub fn run(tasks: Vec<Task>, limits: &Limits, work: &dyn Work) -> Result<()> {
         token_helper: limits.jobserver.clone().and_then(|client| client.into_helper_thread(on_token).ok()),
         tokens: Vec::new(),
         awaits_token: false,
+        waiting: Duration::ZERO,
     };
     tasks.into_iter().for_each(|task| scheduler.push(task));
-    let parent = parent_process();
+    let (parent, overview) = (parent_process(), &Mutex::default());
 
     std::thread::scope(|scope| {
         let mut drive = || loop {
             while let Some((task, lane)) = scheduler.take() {
                 let sender = sender.clone();
+                scheduler.show(overview);
+                if let Some(borrower) = &task.borrower {
+                    let _ = borrower.send(Core { lane, events: sender });
+                    continue;
+                }
                 let perform = move || {
-                    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work.run(&task, lane)));
+                    let slot = Slot { lane, task: &task, cores: limits.jobs, events: &sender, overview };
+                    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work.run(&task, &slot)));
                     let _ = sender.send(Event::Done(task, lane, result.unwrap_or(Err(Error::Panicked))));
                 };
                 // In-process compilers recurse deeply.
@@ -219,6 +357,7 @@ pub fn run(tasks: Vec<Task>, limits: &Limits, work: &dyn Work) -> Result<()> {
                     .spawn_scoped(scope, perform)
                     .map_err(Error::NoThread)?;
             }
+            scheduler.show(overview);
             scheduler.tokens.truncate(scheduler.running_in(Pool::Local).count().saturating_sub(1));
             if scheduler.running.is_empty() {
                 return Ok(());

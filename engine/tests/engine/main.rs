@@ -3,5 +3,6 @@
 mod caching;
 mod fake;
 mod growth;
+mod parts;
 mod scheduling;
 mod storage;
