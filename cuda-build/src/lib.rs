@@ -15,6 +15,7 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
+//! | `by-kernel` | `CUDA_BUILD_BY_KERNEL`, which spreads a heavy file over idle cores and recompiles only edited kernels |
 //! | `launchers` | [`Build::launchers`]: typed cudarc launchers |
 //! | `cmake` | `CMake`: existing CMake projects |
 //! | `bindgen` | `Build::bindings`: Rust declarations for your own headers |
@@ -55,6 +56,8 @@ mod files;
 mod flags;
 mod host;
 mod json;
+#[cfg(feature = "by-kernel")]
+mod kernels;
 #[cfg(feature = "launchers")]
 mod launchers;
 #[cfg(feature = "bindgen")]

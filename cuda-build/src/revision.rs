@@ -13,6 +13,19 @@ const SOURCES: &[(&str, &str)] = sources![
     "flags/gnu.rs",
     "flags/mod.rs",
     "flags/nvcc.rs",
+    "kernels/cicc.rs",
+    "kernels/guard.rs",
+    "kernels/keys.rs",
+    "kernels/lowered.rs",
+    "kernels/merge.rs",
+    "kernels/mod.rs",
+    "kernels/names.rs",
+    "kernels/part.rs",
+    "kernels/ptx.rs",
+    "kernels/ptxas.rs",
+    "kernels/shards.rs",
+    "kernels/stored.rs",
+    "kernels/survey.rs",
     "launchers/dependencies.rs",
     "launchers/dwarf.rs",
     "launchers/generate.rs",
@@ -22,6 +35,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "launchers/ptx.rs",
     "plan/clang.rs",
     "plan/device_link.rs",
+    "plan/drivers.rs",
     "plan/hooks.rs",
     "plan/host.rs",
     "plan/mod.rs",
@@ -57,7 +71,7 @@ mod tests {
     #[test]
     fn every_file_that_shapes_a_result_is_listed() {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-        for folder in ["flags", "launchers", "plan", "tracking"] {
+        for folder in ["flags", "kernels", "launchers", "plan", "tracking"] {
             for file in crate::files::matching(&root, &format!("{folder}/**/*.rs")) {
                 assert!(super::SOURCES.iter().any(|(path, _)| root.join(path) == file), "{}", file.display());
             }

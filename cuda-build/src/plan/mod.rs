@@ -4,6 +4,7 @@
 
 pub(crate) mod clang;
 mod device_link;
+mod drivers;
 mod hooks;
 mod host;
 mod names;
@@ -80,7 +81,7 @@ pub(crate) struct Products {
 impl Plan {
     /// The same plan, for a test of the compilers: every step runs, and nothing is tracked or stored.
     pub fn uncached(self) -> Plan {
-        let never = |action: &Action| Action { reuse: engine::Reuse::Never, ..action.clone() };
+        let never = |action: &Action| Action { reuse: engine::Reuse::Never, driver: None, ..action.clone() };
         let hooks = Arc::new(hooks::Untracked(self.recipe.hooks.clone()));
         let mut recipe = Recipe::new(self.recipe.actions.iter().map(never).collect(), hooks, Vec::new(), Vec::new());
         recipe.doubt = Some("it is a test".to_owned());

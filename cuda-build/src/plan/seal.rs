@@ -8,7 +8,7 @@ use crate::flags::{Effect, Flag, gnu};
 use crate::host::{Family, identify};
 use crate::toolkit::mixing;
 use crate::tracking::search::IncludePath;
-use crate::{files, revision};
+use crate::{files, process, revision};
 use engine::{Action, Arg, Digest, Fact, Recipe, Reuse, Tool};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -43,7 +43,9 @@ impl Planner<'_> {
             self.all_flags().all(|flag| !matches!(flag.effect, Effect::Positions | Effect::Unknown))
                 && !variables.iter().any(|(name, _)| variables::adds_flags(name))
                 && !has_debug_option(&draft.actions);
-        let tools = self.tool_facts(&draft, &variables, &include_path, ignores_positions);
+        let (mut tools, by_kernel) =
+            (self.tool_facts(&draft, &variables, &include_path, ignores_positions), self.by_kernel()?);
+        tools.push(("compiling by kernel", format!("{by_kernel:?}")));
         let words = self.all_flags().flat_map(|flag| &flag.words).chain([&flags.std]);
         let settings = vec![
             ("the architectures", arch::code_names(archs).join(" ")),
@@ -51,15 +53,17 @@ impl Planner<'_> {
             ("the include folders", self.options.includes.join(" ")),
             ("the flags", words.cloned().collect::<Vec<_>>().join(" ")),
         ];
-        let hooks = CompilerHooks {
+        let hooks = Arc::new(CompilerHooks {
             toolkit: self.toolkit.clone(),
             include_path,
             preprocessed: draft.preprocessed,
             ignores_positions,
             uses_shell: draft.uses_shell,
             fingerprints: Default::default(),
-        };
-        let mut recipe = Recipe::new(draft.actions, Arc::new(hooks), tools, settings);
+        });
+        #[cfg(feature = "by-kernel")]
+        self.add_drivers(&mut draft.actions, &hooks, by_kernel);
+        let mut recipe = Recipe::new(draft.actions, hooks, tools, settings);
         let keeps_files = doubt.is_some();
         recipe.doubt = doubt;
         let product = product.to_owned();
@@ -104,6 +108,8 @@ impl Planner<'_> {
             env.extend(self.cx.env.peek(name).map(|value| (name.to_owned(), Arg::Unkeyed(value.to_owned()))));
         }
         env.push(("TMPDIR".to_owned(), Arg::WorkDir));
+        // An empty value removes a variable.
+        env.extend(process::DEPFILE_VARIABLES.map(|name| (name.to_owned(), "".into())));
         // A small file's ptxas spends a tenth of its time on page faults, which huge pages spare it.
         if matches!(&action.tool, Tool::Program(path) if path.ends_with("ptxas")) {
             let tunables = self.cx.env.peek("GLIBC_TUNABLES").unwrap_or("glibc.malloc.hugetlb=1");

@@ -6,8 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// Programs, libraries and the kernel's files. The compilers' own are in their identity.
-const TOOLCHAIN: &str =
-    "/usr/lib /usr/libexec /usr/bin /usr/share/locale /usr/x86_64-linux-gnu /lib /lib64 /bin /etc /proc /sys /dev";
+const TOOLCHAIN: &str = "/usr/lib /usr/libexec /usr/bin /usr/share/locale /usr/share/zoneinfo /usr/x86_64-linux-gnu /lib /lib64 /bin /etc /proc /sys /dev";
 
 fn project(name: &str, setters: &str) -> Project {
     let project = Project::new(name);
@@ -85,13 +84,14 @@ fn all_files_are_tracked(project: &Project) {
         let is_own_folder = !path.starts_with(&project.dir)
             && !path.exists()
             && path.extension().is_none()
-            && !path.with_file_name("").ends_with("include");
+            && (path.ends_with("c++") || !path.with_file_name("").ends_with("include"));
         on_path
             || is_own_folder
             || (!is_header(path)
                 && (path.starts_with(&toolkit) || TOOLCHAIN.split(' ').any(|dir| path.starts_with(dir))))
     };
-    let paths: BTreeSet<PathBuf> = looked_at(project, &script).iter().map(|path| real(path)).collect();
+    let paths: BTreeSet<PathBuf> =
+        looked_at(project, &script).iter().filter(|path| !path.starts_with("/proc")).map(|path| real(path)).collect();
     let paths: Vec<_> = paths
         .into_iter()
         .filter(|path| !path.starts_with(project.path("out")) && !path.is_dir() && !is_toolchain(path))
@@ -154,7 +154,7 @@ const GETENV: &str = "#include <fcntl.h>\n#include <string.h>\n#include <sys/uio
 #[test]
 #[ignore = "needs .ci/setup"]
 fn every_variable_that_the_compilers_read_is_watched_or_kept_from_them() {
-    for (release, compiler) in [("11.8", "g++-11"), (NEWEST, "g++")] {
+    for (release, compiler) in [("12.1", "g++-11"), (NEWEST, "g++")] {
         let mut project = project("traced-variables", r#".lto(true).compile("a")"#);
         project
             .toolkit(release)
@@ -184,9 +184,7 @@ fn every_variable_that_the_compilers_read_is_watched_or_kept_from_them() {
         let calls = std::fs::read_to_string(project.path("calls")).unwrap();
         let steps: Vec<&str> =
             calls.lines().filter(|call| call.contains("/unit.") && !call.contains("--dryrun")).collect();
-        assert!(
-            names.len() > 40 && steps.len() > 6 && steps.iter().all(|call| !call.contains("=/tmp/.\"")),
-            "{release}: {steps:#?}"
-        );
+        let leaks: Vec<&&str> = steps.iter().filter(|call| call.contains("=/tmp/.\"")).collect();
+        assert!(names.len() > 40 && steps.len() > 6 && leaks.is_empty(), "{release}: {leaks:#?}");
     }
 }

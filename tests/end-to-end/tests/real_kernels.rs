@@ -16,19 +16,6 @@ fn all_typed(project: &Project, workload: &Workload, setters: &str) -> usize {
     kernels
 }
 
-/// Private symbols have names like `_1234abcd_4_a_cu_1234abcd`, which nvcc derives from the absolute path.
-fn without_module_ids(image: &std::path::Path, stem: &str) -> Vec<u8> {
-    let (mut bytes, middle) = (std::fs::read(image).unwrap(), format!("_{}_{stem}_cu_", stem.len() + 3));
-    let places: Vec<_> = bytes
-        .windows(middle.len())
-        .enumerate()
-        .filter(|(_, found)| *found == middle.as_bytes())
-        .map(|(at, _)| at)
-        .collect();
-    places.into_iter().for_each(|at| bytes[at - 8..at + middle.len() + 8].fill(0));
-    bytes
-}
-
 fn equals_plain_nvcc(project: &Project, workload: &Workload) {
     let ours = project.built("");
     let compare = |file: &String| {

@@ -1,0 +1,287 @@
+//! Scans preprocessed source for the bodies of kernels, and starts each with a guard.
+//!
+//! The guard hashes `__PRETTY_FUNCTION__`, which tells a template's instances apart. For a wanted kernel it is
+//! `if constexpr (false)`, which leaves no trace: even `if (0) return;` changes the code. For the others it tests a
+//! variable, so the front end still lowers the whole body, and numbers its strings as in a plain run.
+
+use super::names::{IS_WORD, literal_end, word};
+use crate::tracking::fingerprint::{IsSystem, marker};
+use engine::Digest;
+
+/// The guard's variable: zero for a wanted kernel, and else its id.
+pub const VARIABLE: &str = "__cuda_build_skip";
+const GUARD: &str = "if constexpr (__cuda_build_kernel<__cuda_build_id(__PRETTY_FUNCTION__)>::skip) \
+    { long long __cuda_build_skip = __cuda_build_kernel<__cuda_build_id(__PRETTY_FUNCTION__)>::skip; \
+    if (__cuda_build_skip) return; }";
+const PRELUDE: &str = "# 1 \"<guard>\" 3\n__attribute__((host)) __attribute__((device)) constexpr long long \
+    __cuda_build_id(const char* name) { unsigned long long id = 14695981039346656037ull; \
+    for (; *name; ++name) id = (id ^ static_cast<unsigned char>(*name)) * 1099511628211ull; \
+    return static_cast<long long>(id >> 1 | 1); } \
+    template <long long Id> struct __cuda_build_kernel { static constexpr long long skip = Id; };";
+
+/// Attributes and pragmas that show in the lowered code or in a kernel's PTX header, or that concern only messages.
+const VISIBLE: &str = "global device host shared constant managed device_builtin launch_bounds maxnreg cluster_dims \
+    always_inline noinline aligned packed noreturn nothrow visibility unused maybe_unused nodiscard warn_unused_result \
+    deprecated fallthrough format unroll pack once diagnostic push_macro pop_macro system_header nv_diag_suppress \
+    nv_diag_default nv_diag_warning nv_diag_error nv_diagnostic diag_suppress diag_default nv_exec_check_disable \
+    hd_warning_disable omp";
+
+pub struct Scan {
+    /// The position after the opening brace of each kernel's body.
+    bodies: Vec<usize>,
+    /// Stands for what may change a kernel's code and not show in its lowered form.
+    pub hidden: Digest,
+    /// An attribute or pragma that makes any edit count for every kernel.
+    pub unknown: Option<String>,
+}
+
+struct Scanner<'a> {
+    text: &'a [u8],
+    is_own: bool,
+    /// Whether the current declaration is a kernel's, and where it starts.
+    is_kernel: bool,
+    declaration: usize,
+    has_grid_constant: bool,
+    kernels_declared: usize,
+    hidden: Vec<u8>,
+    unknown: Option<String>,
+}
+
+impl Scan {
+    pub fn of(text: &[u8], is_system: IsSystem) -> Scan {
+        let (hidden, unknown) = (Vec::new(), None);
+        let mut scanner = Scanner {
+            text,
+            is_own: true,
+            is_kernel: false,
+            declaration: 0,
+            has_grid_constant: false,
+            kernels_declared: 0,
+            hidden,
+            unknown,
+        };
+        let (mut bodies, mut at, mut depth, length, is_word) = (Vec::new(), 0, 0, text.len(), &IS_WORD);
+        while at < length {
+            match text[at] {
+                b' ' | b'\n' => at += 1,
+                b'#' if at == 0 || text[at - 1] == b'\n' => at = scanner.directive(at, is_system),
+                b'"' | b'\'' => at = literal_end(text, at),
+                b'[' if text.get(at + 1) == Some(&b'[') => at = scanner.attributes(at),
+                byte if is_word[byte as usize] => at = scanner.word(at),
+                byte => {
+                    at += 1;
+                    match byte {
+                        b'(' if scanner.is_kernel => depth += 1,
+                        b')' if scanner.is_kernel => depth -= 1,
+                        b'{' | b'}' | b';' if depth <= 0 => {
+                            bodies.extend((scanner.is_kernel && byte == b'{').then_some(at));
+                            depth = 0;
+                            scanner.end_declaration(at);
+                        }
+                        _ => {}
+                    }
+                }
+            }
+        }
+        let hidden = Digest::of(if scanner.unknown.is_some() { text } else { &scanner.hidden });
+        Scan { bodies, hidden, unknown: scanner.unknown }
+    }
+
+    /// Writes the source with guards that let only the kernels with these ids through. No line of it moves.
+    pub fn write(&self, text: &[u8], wanted: &[u64], out: &mut dyn std::io::Write) -> std::io::Result<()> {
+        // The first line marker names the main file, for which the front end has warnings of its own.
+        out.write_all(
+            text.split_inclusive(|byte| *byte == b'\n')
+                .next()
+                .filter(|line| line.starts_with(b"# "))
+                .unwrap_or_default(),
+        )?;
+        out.write_all(PRELUDE.as_bytes())?;
+        for id in wanted {
+            write!(out, " template <> struct __cuda_build_kernel<{id}ll> {{ static constexpr long long skip = 0; }};")?;
+        }
+        out.write_all(b"\n")?;
+        let mut done = 0;
+        for &body in &self.bodies {
+            out.write_all(&text[done..body])?;
+            out.write_all(GUARD.as_bytes())?;
+            done = body;
+        }
+        out.write_all(&text[done..])
+    }
+}
+
+impl Scanner<'_> {
+    fn directive(&mut self, at: usize, is_system: IsSystem) -> usize {
+        let mut end = at;
+        while end < self.text.len() && self.text[end] != b'\n' {
+            end += 1;
+        }
+        let line = String::from_utf8_lossy(&self.text[at..end]);
+        if let Some(file) = marker(&line) {
+            self.is_own = file.map_or(self.is_own, |file| !is_system(file));
+        } else if self.is_own {
+            let mut words =
+                line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+            self.note(words.find(|word| !["pragma", "GCC", "clang"].contains(word)).unwrap_or_default());
+        }
+        end
+    }
+
+    fn word(&mut self, at: usize) -> usize {
+        let text = self.text;
+        let mut end = word(text, at).0;
+        match text[at] {
+            // A quote in a number separates its digits.
+            b'0'..=b'9' => {
+                while text.get(end) == Some(&b'\'') && text.get(end + 1).is_some_and(u8::is_ascii_alphanumeric) {
+                    end = word(text, end + 1).0;
+                }
+                end
+            }
+            b'_' if matches!(&text[at..end], b"__attribute__" | b"__attribute" | b"__declspec") => self.attributes(end),
+            b'R' | b'u' | b'U' | b'L'
+                if text.get(end) == Some(&b'"') && matches!(&text[at..end], b"R" | b"u8R" | b"uR" | b"UR" | b"LR") =>
+            {
+                let delimiter = text[end + 1..].split(|byte| *byte == b'(').next().unwrap_or_default();
+                let close = [b")", delimiter, b"\""].concat();
+                text[end..]
+                    .windows(close.len())
+                    .position(|found| found == close)
+                    .map_or(text.len(), |at| end + at + close.len())
+            }
+            _ => end,
+        }
+    }
+
+    /// Reads the names within `((` and `))`, or within `[[` and `]]`.
+    fn attributes(&mut self, mut at: usize) -> usize {
+        let (text, mut depth) = (self.text, 0);
+        while at < text.len() {
+            match text[at] {
+                b'(' | b'[' => depth += 1,
+                b')' | b']' if depth <= 1 => return at + 1,
+                b')' | b']' => depth -= 1,
+                // A macro from a system header puts line markers around its text.
+                b'#' if text[at - 1] == b'\n' => at += text[at..].iter().position(|byte| *byte == b'\n').unwrap_or(0),
+                b'"' | b'\'' => at = literal_end(text, at) - 1,
+                byte if IS_WORD[byte as usize] => {
+                    let end = word(text, at).0;
+                    if depth <= 2 && text.get(end) != Some(&b':') {
+                        self.note(String::from_utf8_lossy(&text[at..end]).trim_matches('_'));
+                    }
+                    at = end - 1;
+                }
+                _ => {}
+            }
+            at += 1;
+        }
+        at
+    }
+
+    fn note(&mut self, name: &str) {
+        match name {
+            "global" => self.is_kernel = true,
+            "grid_constant" => self.has_grid_constant = true,
+            "device" | "host" => {}
+            _ if self.is_own && !VISIBLE.split(' ').any(|known| known == name) => {
+                _ = self.unknown.get_or_insert(name.to_owned())
+            }
+            _ => {}
+        }
+    }
+
+    fn end_declaration(&mut self, at: usize) {
+        self.kernels_declared += usize::from(self.is_kernel);
+        // It has no arguments, so its place is all that there is to know.
+        if self.has_grid_constant {
+            let lines =
+                self.text[self.declaration..at].split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"#"));
+            self.hidden.extend(lines.flatten().filter(|byte| **byte != b' '));
+            self.hidden.extend(self.kernels_declared.to_le_bytes());
+        }
+        (self.is_kernel, self.has_grid_constant, self.declaration) = (false, false, at);
+    }
+}
+
+/// The front end's messages as they would be with no guards. Nothing, if one is about a guard.
+pub fn remove_from(messages: &str) -> Option<String> {
+    let (mut plain, mut guards) = (String::new(), Vec::new());
+    for line in messages.split_inclusive('\n') {
+        // The line below an excerpt points into it.
+        let shift = guards.iter().filter(|at| line.trim() == "^" && Some(**at) < line.find('^')).count() * GUARD.len();
+        guards = line.match_indices(GUARD).map(|(at, _)| at).collect();
+        plain += &line.get(shift..)?.replace(GUARD, "");
+    }
+    (!plain.contains("__cuda_build") && !plain.contains("<guard>")).then_some(plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scan(text: &str) -> Scan {
+        Scan::of(text.as_bytes(), &|path| path.starts_with("/sys/"))
+    }
+
+    #[test]
+    fn a_guard_goes_into_every_kernel_and_nothing_else() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let others = [
+            "void f() { if (1) { } }",
+            "__attribute__((global)) void declared(int);",
+            "int n = 1'000; char c = '\"';",
+            "char d = '{';",
+            "auto s = \"\\\" __attribute__((global)) void k() {\";",
+            "auto r = R\"x(__attribute__((global)) )\" {\n#x\n)x\";",
+            "\n#pragma unroll\n",
+            "\n# 3 \"a{.h\" 3\n",
+            "struct global { int x[2]; };",
+            "[[nodiscard]] int g(int a = (1));",
+        ];
+        let kernels = [
+            "__attribute__((global)) void k() {@}",
+            "template <int N = 2> __attribute__ ( ( launch_bounds(N, (2)), global ) ) void k(S s = S{1}) {@ { } }",
+            "static __attribute__((\n# 9 \"a.cu\" 3\nglobal))\nvoid k(int (*f)(int))\n# 12 \"a.cu\"\n{@ f(1); }",
+        ];
+        for _ in 0..1000 {
+            let marked = crate::noise(&mut random, &[&others[..], &kernels[..]].concat());
+            let (text, mut guarded) = (marked.replace('@', ""), Vec::new());
+            scan(&text).write(text.as_bytes(), &[], &mut guarded).unwrap();
+            assert_eq!(String::from_utf8(guarded).unwrap(), format!("{PRELUDE}\n{}", marked.replace('@', GUARD)));
+            assert_eq!(scan(&text).unknown, None, "{text}");
+            scan(&crate::noise(
+                &mut random,
+                &["__attribute__", "(", ")", "[", "R", "\"", "'", "\\", "\n", "#", "1", "é", "global", "{"],
+            ));
+        }
+    }
+
+    #[test]
+    fn what_the_lowered_code_may_hide_is_in_the_digest() {
+        let differ = |a: &str, b: &str| scan(a).hidden != scan(b).hidden;
+        assert!(!differ("__attribute__((noinline)) int a;", "__attribute__((aligned(N))) int b;"));
+        assert!(!differ("# 1 \"/sys/a.h\"\n__attribute__((pure)) int a;", ""));
+        assert!(
+            differ("[[likely]] a; int n = 1;", "[[likely]] a; int n = 2;")
+                && differ("#pragma nv_abi\na;", "#pragma nv_abi\nb;")
+        );
+        let kernel = |parameters: &str, body: &str| {
+            format!("__attribute__((global)) void k({parameters}) {{ {body} }}")
+                .replace('@', "__attribute__((grid_constant))")
+        };
+        assert!(
+            differ(&kernel("@ A a, B b", ""), &kernel("A a, @ B b", ""))
+                && !differ(&kernel("@ A a", ""), &kernel("@ A a", "f();"))
+        );
+    }
+
+    #[test]
+    fn messages_lose_their_guards() {
+        let message = |guard: &str| {
+            format!("a.cu(1): warning\n  void k() {{{guard} int x; }}\n{}^\n", " ".repeat(17 + guard.len()))
+        };
+        assert_eq!(remove_from(&message(GUARD)), Some(message("")));
+        assert_eq!(remove_from("warning: __cuda_build_skip is unused"), None);
+    }
+}

@@ -1,0 +1,170 @@
+//! Compiles the kernels that the cache lacks, and makes the module of them all.
+
+use super::Stop;
+use super::guard::Scan;
+use super::merge::{self, Merge, Merged, Piece};
+use super::part::{self, Names, Part};
+use super::ptx::Module;
+use super::stored::Stored;
+use super::survey::Survey;
+use crate::files;
+use crate::tracking::fingerprint::IsSystem;
+use engine::{Call, Digest, Reservation, Workers};
+use std::collections::BTreeSet;
+
+/// With a smaller share of the cores, a file is not spread.
+pub const LEAST_SHARE: f32 = 1.2;
+/// How often the kernels that turn out to belong together are compiled again.
+const REGROUPINGS: usize = 3;
+
+/// One execution of a `cicc` action.
+pub struct Run<'a> {
+    pub call: &'a Call<'a>,
+    pub workers: &'a Workers<'a>,
+    pub names: &'a Names,
+    pub is_system: &'a (dyn Fn(&str) -> bool + Sync),
+    pub least_shards: usize,
+}
+
+/// What a scout leaves.
+pub struct Scouted {
+    pub survey: Survey,
+    source: Vec<u8>,
+    scan: Scan,
+    /// The module with every kernel empty.
+    frame: Module,
+    stub: Vec<u8>,
+    messages: String,
+}
+
+impl Run<'_> {
+    pub fn stored(&self) -> Stored<'_> {
+        Stored(self.workers)
+    }
+
+    fn read_source(&self) -> engine::Result<(Scan, Vec<u8>)> {
+        let source = files::read(&self.call.dir.join(&self.names.source))?;
+        Ok((Scan::of(&source, self.is_system as IsSystem), source))
+    }
+
+    pub fn scout(&self, core: Option<&Reservation>, stop: Option<&(dyn Fn() -> bool + Sync)>) -> Result<Scouted, Stop> {
+        let (scan, source) = self.read_source()?;
+        let scout = Part::new(self.call, self.names, "scout", (&scan, &source), &[])?;
+        let (messages, frame) = scout.result(self.workers.run_part(&scout.action, core, stop)?)?;
+        let (calls, base) = (self.stored().profile().unwrap_or_default(), self.stored().key("kernel", scan.hidden));
+        let survey = Survey::new(&scout.path(&self.names.lowered), &frame, calls, base)?;
+        if let Some(kernel) = survey.kernels.iter().find(|kernel| kernel.guard_id.is_none()) {
+            return Err(format!("the body of {} was not found", kernel.name).into());
+        }
+        // Such a function would be taken from the scout, in which the kernel that it depends on is empty.
+        let mut after_bounds = frame.items.iter().skip_while(|item| !item.has_bounds());
+        if after_bounds.any(|item| !item.is_kernel() && item.head().contains(".visible")) {
+            return Err("an exported device function follows a kernel with launch bounds".into());
+        }
+        Ok(Scouted { survey, source, scan, frame, stub: files::read(&scout.path(&self.names.stub))?, messages })
+    }
+
+    /// Leaves the action's outputs, and gives its messages.
+    pub fn finish(&self, mut scouted: Scouted) -> Result<String, Stop> {
+        let (stored, lowered) = (self.stored(), &scouted.survey.lowered);
+        let mut orders = [stored.orders(lowered), merge::library_items(&scouted.frame, lowered)].concat();
+        let literal_order = lowered.literal_order();
+        let mut pieces: Vec<_> =
+            scouted.survey.kernels.iter().map(|kernel| stored.piece(kernel, literal_order)).collect();
+        let (mut together, mut compiled) = (Vec::new(), BTreeSet::new());
+        for _ in 0..=REGROUPINGS {
+            let missing: Vec<usize> = (0..pieces.len()).filter(|kernel| pieces[*kernel].is_none()).collect();
+            let results = self.run_shards(&scouted, &missing, &std::mem::take(&mut together))?;
+            let (survey, frame) = (&mut scouted.survey, &scouted.frame);
+            let known_calls = survey.calls.len();
+            for (shard, module) in results {
+                survey.calls.extend(merge::calls(&module, &survey.lowered));
+                orders.extend(merge::library_items(&module, &survey.lowered));
+                let (new, _) = merge::split(&module, &survey.kernels, &shard, &survey.lowered)?;
+                shard.iter().zip(new).for_each(|(kernel, piece)| pieces[*kernel] = Some(piece));
+                compiled.extend(shard);
+            }
+            // A function that stayed a call ties all its callers together, which gives them other keys.
+            if survey.calls.len() > known_calls {
+                let before: Vec<Digest> = survey.kernels.iter().map(|kernel| kernel.key).collect();
+                survey.make_keys(frame)?;
+                (0..pieces.len()).filter(|at| survey.kernels[*at].key != before[*at]).for_each(|at| pieces[at] = None);
+            }
+            let Some(all) = pieces.iter().map(Option::as_ref).collect::<Option<Vec<&Piece>>>() else { continue };
+            let (lowered, kernels) = (&survey.lowered, &survey.kernels);
+            match (Merge { lowered, kernels, pieces: &all, frame, orders: &orders }).run()? {
+                Merged::Together(kernels) => together = kernels,
+                Merged::Done(text) => {
+                    compiled.iter().for_each(|&kernel| stored.put_piece(&kernels[kernel], all[kernel]));
+                    stored.put_orders(lowered, &orders);
+                    stored.set_profile(Some(&survey.calls).filter(|_| kernels.iter().any(|kernel| kernel.group > 0)));
+                    let unknown =
+                        scouted.scan.unknown.map(|name| format!(", as any edit may change the effect of `{name}`"));
+                    self.workers.note(&format!(
+                        "{} of {} kernels optimised{}",
+                        compiled.len(),
+                        all.len(),
+                        unknown.unwrap_or_default()
+                    ));
+                    files::write(&self.call.dir.join(&self.names.ptx), text.as_bytes())?;
+                    files::write(&self.call.dir.join(&self.names.stub), &scouted.stub)?;
+                    return Ok(scouted.messages);
+                }
+            }
+        }
+        Err("its kernels depend on each other".into())
+    }
+
+    /// Spreads the `missing` kernels over this file's share of the cores, and compiles those that belong `together` in
+    /// one more run. Gives each run's kernels and module.
+    fn run_shards(
+        &self,
+        scouted: &Scouted,
+        missing: &[usize],
+        together: &[usize],
+    ) -> Result<Vec<(Vec<usize>, Module)>, Stop> {
+        let (survey, share) = (&scouted.survey, self.workers.load().share);
+        let missing = survey.with_groups(missing);
+        let groups = missing.iter().filter(|kernel| survey.kernels[**kernel].group == **kernel).count();
+        let wanted = groups.min(if share < LEAST_SHARE { 1 } else { share.ceil() as usize });
+        let cores = self.workers.reserve(wanted.saturating_sub(1));
+        let mut shards = survey.deal(&missing, cores.parts.max(self.least_shards));
+        shards.extend((!together.is_empty()).then(|| survey.with_context(together)));
+
+        let mut parts = Vec::new();
+        for (number, kernels) in shards.iter().enumerate() {
+            let ids: BTreeSet<u64> = kernels.iter().filter_map(|kernel| survey.kernels[*kernel].guard_id).collect();
+            let source = (&scouted.scan, &scouted.source[..]);
+            parts.push(Part::new(
+                self.call,
+                self.names,
+                &format!("shard {}", number + 1),
+                source,
+                &Vec::from_iter(ids),
+            )?);
+        }
+        let actions: Vec<_> = parts.iter().map(|part| part.action.clone()).collect();
+        let results = self.workers.run_parts(&actions, Some(cores), &|at, exit| Ok(parts[at].result(exit)))?;
+        shards.into_iter().zip(results).map(|(shard, result)| Ok((shard, result?.1))).collect()
+    }
+
+    /// Stores the kernels of a plain run, if they merge into its output again.
+    pub fn keep_kernels(&self, messages: &str) -> Result<(), Stop> {
+        part::check_messages(messages)?;
+        let (stored, text) = (self.stored(), part::read_ptx(&self.call.dir.join(&self.names.ptx))?);
+        let (module, base) = (Module::parse(&text)?, stored.key("kernel", self.read_source()?.0.hidden));
+        let survey = Survey::new(&self.call.dir.join(&self.names.lowered), &module, BTreeSet::new(), base)?;
+        let (lowered, kernels) = (&survey.lowered, &survey.kernels);
+        let (pieces, rest) = merge::split(&module, kernels, &survey.all(), lowered)?;
+        let orders = merge::library_items(&module, lowered);
+        let frame = Module { items: rest, ..module };
+        match (Merge { lowered, kernels, pieces: &Vec::from_iter(&pieces), frame: &frame, orders: &orders }).run()? {
+            Merged::Done(merged) if merged == text => {}
+            _ => return Err("its kernels do not merge into the same PTX".into()),
+        }
+        kernels.iter().zip(&pieces).for_each(|(kernel, piece)| stored.put_piece(kernel, piece));
+        stored.put_orders(lowered, &orders);
+        stored.set_profile(Some(&survey.calls).filter(|_| kernels.iter().any(|kernel| kernel.group > 0)));
+        Ok(())
+    }
+}
