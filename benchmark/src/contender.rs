@@ -161,7 +161,7 @@ impl Contender {
                 let lists = format!(
                     "cmake_minimum_required(VERSION 3.22)\nproject(k CUDA)\nadd_library(k STATIC {})\ntarget_compile_options(k PRIVATE {})\n",
                     files.join(" "),
-                    args.join(" ")
+                    args.join(" ").replace("-Isrc", "-I${CMAKE_SOURCE_DIR}/src")
                 );
                 project.file("CMakeLists.txt", &lists).cargo_cuda("env --cmake cuda.cmake").ok();
                 return;
