@@ -24,7 +24,8 @@ fn parts_take_the_idle_cores_and_no_more() {
         None
     });
     let outcomes = bench.run(&fake, &[bench.job("a", vec![in_parts()])]).unwrap();
-    assert_eq!((lock(&fake.log).most_running, fake.started().len()), (3, 7));
+    assert_eq!(lock(&fake.log).most_running, 3);
+    assert_eq!(fake.started().len(), 7);
     assert!(outcomes[0].rebuilt.as_ref().unwrap().ends_with("whole: [0, 1, 2, 3, 4, 5]"));
 }
 
