@@ -10,9 +10,10 @@ use engine::Digest;
 
 /// The guard's variable: zero for a wanted kernel, and else its id.
 pub const VARIABLE: &str = "__cuda_build_skip";
+/// The assertion ends it: while looking for an `else`, the front end would discard a pragma that follows.
 const GUARD: &str = "if constexpr (__cuda_build_kernel<__cuda_build_id(__PRETTY_FUNCTION__)>::skip) \
     { long long __cuda_build_skip = __cuda_build_kernel<__cuda_build_id(__PRETTY_FUNCTION__)>::skip; \
-    if (__cuda_build_skip) return; }";
+    if (__cuda_build_skip) return; } static_assert(true);";
 const PRELUDE: &str = "# 1 \"<guard>\" 3\n__attribute__((host)) __attribute__((device)) constexpr long long \
     __cuda_build_id(const char* name) { unsigned long long id = 14695981039346656037ull; \
     for (; *name; ++name) id = (id ^ static_cast<unsigned char>(*name)) * 1099511628211ull; \
