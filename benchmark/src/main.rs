@@ -3,11 +3,12 @@
 //! `cargo run -p benchmark -- [GROUP ...]`; with no group, all run.
 
 mod contender;
+mod heavy;
 mod interfaces;
 mod scenarios;
 mod timeline;
 
-const GROUPS: [(&str, fn()); 12] = [
+const GROUPS: [(&str, fn()); 17] = [
     ("crate", interfaces::the_crate_itself),
     ("kernel", scenarios::one_kernel),
     ("dfdx", scenarios::dfdx),
@@ -15,6 +16,11 @@ const GROUPS: [(&str, fn()); 12] = [
     ("candle-lib", scenarios::candle_library),
     ("mistralrs", scenarios::mistralrs_library),
     ("architectures", scenarios::six_architectures),
+    ("sources", || println!("The sources of the next four groups are in {}", heavy::sources().display())),
+    ("heavy", heavy::cold),
+    ("untuned", heavy::untuned),
+    ("edits", heavy::edits),
+    ("cutlass", heavy::cutlass),
     ("many", scenarios::many_files),
     ("headers", scenarios::many_headers),
     ("settings", interfaces::settings),
@@ -24,9 +30,14 @@ const GROUPS: [(&str, fn()); 12] = [
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).collect();
+    if let [first, args @ ..] = &asked[..]
+        && first == heavy::AS_SCRIPT
+    {
+        return heavy::script(args);
+    }
     let names = GROUPS.map(|(name, _)| name);
     assert!(asked.iter().all(|name| names.contains(&name.as_str())), "the groups are {names:?}");
-    println!("CUDA {}, {} jobs", end_to_end::toolkit(contender::RELEASE).version(), contender::jobs());
+    println!("{} jobs", contender::jobs());
     GROUPS
         .iter()
         .filter(|(name, _)| asked.is_empty() || asked.iter().any(|asked| asked == name))

@@ -55,7 +55,19 @@ impl Timeline {
     }
 
     pub fn describe(&self, times: Times) -> String {
-        let floor = (self.times.iter().sum::<Duration>() / jobs() as u32).max(self.chains().into_iter().max().unwrap());
+        // A step's own time covers the parts that ran in its lane.
+        let span = |event: &Value| {
+            event["ts"].as_u64().unwrap()..=event["ts"].as_u64().unwrap() + event["dur"].as_u64().unwrap()
+        };
+        let is_within = |part: &Value, step: &Value| {
+            part != step
+                && part["tid"] == step["tid"]
+                && span(step).contains(span(part).start())
+                && span(step).contains(span(part).end())
+        };
+        let is_counted = |(event, _): &(&Value, _)| !self.events.iter().any(|step| is_within(event, step));
+        let work: Duration = self.events.iter().zip(&self.times).filter(is_counted).map(|(_, time)| time).sum();
+        let floor = (work / jobs() as u32).max(self.chains().into_iter().max().unwrap());
         format!(
             "Our best cold build was {:.0}% over its floor of {:.2} s, and the script took {} MB.",
             (times.script.unwrap() / floor.as_secs_f64() - 1.0) * 100.0,

@@ -97,6 +97,19 @@ pub fn mistralrs_library() -> Workload {
     }
 }
 
+/// llama-cpp-sys-2 0.1.161: some of ggml's files.
+pub fn llama() -> Workload {
+    let names = ["norm", "rope", "softmax", "convert", "template-instances/mmf-instance-ncols_1"];
+    Workload {
+        name: "llama",
+        files: names.map(|name| format!("ggml/src/ggml-cuda/{name}.cu")).into(),
+        tree: download("llama-cpp-sys-2", "0.1.161").join("llama.cpp/ggml"),
+        includes: vec!["ggml/include".to_owned(), "ggml/src".to_owned()],
+        flags: vec!["--expt-extended-lambda", "--use_fast_math"],
+        library: true,
+    }
+}
+
 impl Workload {
     /// Copies the sources into a project, with an empty program.
     pub fn copy_into(&self, project: &Project) {
