@@ -72,6 +72,16 @@ impl Env {
         self.vars.get(&key(name)).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    /// A variable that turns something on or off.
+    pub(crate) fn switch(&self, name: &str) -> Result<Option<bool>> {
+        match self.get(name).map(str::to_lowercase).as_deref() {
+            None => Ok(None),
+            Some("1" | "on" | "true" | "yes") => Ok(Some(true)),
+            Some("0" | "off" | "false" | "no") => Ok(Some(false)),
+            Some(other) => Err(Error::new(ErrorKind::InvalidSetting, format!("{name} is {other}")).help("give 0 or 1")),
+        }
+    }
+
     /// The first of `names` that is set, with its value.
     pub(crate) fn first<'a>(&self, names: &[&'a str]) -> Option<(&'a str, &str)> {
         names.iter().find_map(|&name| Some((name, self.get(name)?)))

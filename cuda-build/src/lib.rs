@@ -15,7 +15,6 @@
 //!
 //! | Feature | Adds |
 //! | --- | --- |
-//! | `by-kernel` | `CUDA_BUILD_BY_KERNEL`, which spreads a heavy file over idle cores and recompiles only edited kernels |
 //! | `launchers` | [`Build::launchers`]: typed cudarc launchers |
 //! | `cmake` | `CMake`: existing CMake projects |
 //! | `bindgen` | `Build::bindings`: Rust declarations for your own headers |
@@ -31,6 +30,8 @@
 //! | `CXXFLAGS` | More flags for the host compiler |
 //! | `CUDNN_PATH` | cuDNN's root |
 //! | `CUDA_BUILD_CACHE`, `CUDA_BUILD_CACHE_SIZE` | The cache's folder, or `off`; its cap |
+//! | `CUDA_BUILD_INCREMENTAL` | `1` to reuse machine code by kernel, in an edit loop |
+//! | `CUDA_BUILD_BY_KERNEL` | `0` to compile even heavy files whole |
 //! | `CUDA_BUILD_LAUNCHER` | A compiler launcher such as `sccache` |
 //! | `CUDA_BUILD_TRACE` | A folder for a timeline of each build |
 //! | `CUDA_BUILD_HOME` | Where `cargo cuda` keeps toolkits |
@@ -56,7 +57,6 @@ mod files;
 mod flags;
 mod host;
 mod json;
-#[cfg(feature = "by-kernel")]
 mod kernels;
 #[cfg(feature = "launchers")]
 mod launchers;

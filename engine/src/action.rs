@@ -176,6 +176,12 @@ impl Action {
         Action::new(name, Tool::Function(Arc::new(function)))
     }
 
+    /// An action with the same tool and surroundings, but no arguments, files or driver.
+    pub fn part(&self, name: &str) -> Self {
+        let (args, inputs, outputs) = (Vec::new(), Vec::new(), Vec::new());
+        Action { name: name.to_owned(), args, inputs, outputs, driver: None, ..self.clone() }
+    }
+
     /// Adds an argument, and the input or output that it names.
     pub fn arg(mut self, arg: Arg) -> Self {
         for part in arg.parts() {

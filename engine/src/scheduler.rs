@@ -132,6 +132,13 @@ impl Slot<'_> {
         }
     }
 
+    /// Replaces the guess of how long the task and what follows it will take, from its start.
+    pub fn expect(&self, expected: Duration) {
+        let mut overview = lock(self.overview);
+        overview.running.iter_mut().filter(|task| task.0 == self.lane).for_each(|task| task.2 = Some(expected));
+        let _ = self.events.send(Event::Expected(self.lane, expected));
+    }
+
     /// Asks for more cores, ahead of the tasks that wait. Each arrives once it is free.
     pub fn request(&self, count: usize) -> mpsc::Receiver<Core> {
         let (borrower, cores) = mpsc::channel();
@@ -192,6 +199,7 @@ enum Event {
     Done(Task, usize, Result<Vec<Task>>),
     Request(Vec<Task>),
     Returned(usize),
+    Expected(usize, Duration),
 }
 
 struct Scheduler<'a> {
@@ -289,6 +297,13 @@ impl Scheduler<'_> {
             }
             Event::Request(tasks) => {
                 tasks.into_iter().for_each(|task| self.push(task));
+                return Ok(());
+            }
+            Event::Expected(lane, expected) => {
+                self.running
+                    .iter_mut()
+                    .filter(|task| task.lane == lane)
+                    .for_each(|task| task.expected = Some(expected));
                 return Ok(());
             }
             Event::Returned(lane) => {

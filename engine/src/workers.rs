@@ -51,6 +51,11 @@ impl Workers<'_> {
         self.slot.load()
     }
 
+    /// Says how long the action and what follows it would take on one core, which decides its share of the cores.
+    pub fn expect(&self, time: Duration) {
+        self.slot.expect(time);
+    }
+
     /// Adds to the reason that is recorded for this build of the job.
     pub fn note(&self, text: &str) {
         lock(&self.notes).push(format!("{}: {text}", self.call.action.name));

@@ -7,6 +7,7 @@
 use super::names::{IS_WORD, literal_end, word};
 use crate::tracking::fingerprint::{IsSystem, marker};
 use engine::Digest;
+use std::collections::BTreeSet;
 
 /// The guard's variable: zero for a wanted kernel, and else its id.
 pub const VARIABLE: &str = "__cuda_build_skip";
@@ -14,6 +15,7 @@ pub const VARIABLE: &str = "__cuda_build_skip";
 const GUARD: &str = "if constexpr (__cuda_build_kernel<__cuda_build_id(__PRETTY_FUNCTION__)>::skip) \
     { long long __cuda_build_skip = __cuda_build_kernel<__cuda_build_id(__PRETTY_FUNCTION__)>::skip; \
     if (__cuda_build_skip) return; } static_assert(true);";
+const OWN_ID: &str = "__cuda_build_id(__PRETTY_FUNCTION__)";
 const PRELUDE: &str = "# 1 \"<guard>\" 3\n__attribute__((host)) __attribute__((device)) constexpr long long \
     __cuda_build_id(const char* name) { unsigned long long id = 14695981039346656037ull; \
     for (; *name; ++name) id = (id ^ static_cast<unsigned char>(*name)) * 1099511628211ull; \
@@ -30,6 +32,7 @@ const VISIBLE: &str = "global device host shared constant managed device_builtin
 pub struct Scan {
     /// The position after the opening brace of each kernel's body.
     bodies: Vec<usize>,
+    records_positions: bool,
     /// Stands for what may change a kernel's code and not show in its lowered form.
     pub hidden: Digest,
     /// An attribute or pragma that makes any edit count for every kernel.
@@ -49,7 +52,8 @@ struct Scanner<'a> {
 }
 
 impl Scan {
-    pub fn of(text: &[u8], is_system: IsSystem) -> Scan {
+    /// If the output `records_positions`, every byte counts: the lowered code shows no columns.
+    pub fn of(text: &[u8], is_system: IsSystem, records_positions: bool) -> Scan {
         let (hidden, unknown) = (Vec::new(), None);
         let mut scanner = Scanner {
             text,
@@ -84,12 +88,17 @@ impl Scan {
                 }
             }
         }
-        let hidden = Digest::of(if scanner.unknown.is_some() { text } else { &scanner.hidden });
-        Scan { bodies, hidden, unknown: scanner.unknown }
+        let hidden = Digest::of(if scanner.unknown.is_some() || records_positions { text } else { &scanner.hidden });
+        Scan { bodies, records_positions, hidden, unknown: scanner.unknown }
+    }
+
+    /// Whether some kernel has code on the line of its opening brace.
+    pub fn splits_lines(&self, text: &[u8]) -> bool {
+        self.bodies.iter().any(|body| text.get(*body) != Some(&b'\n'))
     }
 
     /// Writes the source with guards that let only the kernels with these ids through. No line of it moves.
-    pub fn write(&self, text: &[u8], wanted: &[u64], out: &mut dyn std::io::Write) -> std::io::Result<()> {
+    pub fn write(&self, text: &[u8], wanted: &BTreeSet<u64>, out: &mut dyn std::io::Write) -> std::io::Result<()> {
         // The first line marker names the main file, for which the front end has warnings of its own.
         out.write_all(
             text.split_inclusive(|byte| *byte == b'\n')
@@ -105,11 +114,31 @@ impl Scan {
         let mut done = 0;
         for &body in &self.bodies {
             out.write_all(&text[done..body])?;
-            out.write_all(GUARD.as_bytes())?;
+            if !self.records_positions || text.get(body) == Some(&b'\n') {
+                out.write_all(GUARD.as_bytes())?;
+            } else if !wanted.contains(&(body as u64)) {
+                // A guard would move the code on its line. So all instances share an id, and a wanted body gets none.
+                out.write_all(GUARD.replace(OWN_ID, &body.to_string()).as_bytes())?;
+                out.write_all(&return_to(&text[..body]))?;
+            }
             done = body;
         }
         out.write_all(&text[done..])
     }
+}
+
+/// A line marker and spaces, after which the position is the one at the end of this text.
+fn return_to(text: &[u8]) -> Vec<u8> {
+    let mut lines = text.rsplit(|byte| *byte == b'\n').map(String::from_utf8_lossy);
+    let column = text.iter().rev().take_while(|byte| **byte != b'\n').count();
+    let Some((below, line)) = lines.by_ref().enumerate().find(|(_, line)| marker(line).is_some()) else {
+        return Vec::new();
+    };
+    let number: usize = line.split(' ').nth(1).and_then(|number| number.parse().ok()).unwrap_or(1);
+    // The flags 1 and 2 would enter or leave the file again.
+    let (file, flags) = line.find('"').zip(line.rfind('"')).map_or(("", ""), |(a, b)| (&line[a..=b], &line[b + 1..]));
+    let flags = flags.replace(" 1", "").replace(" 2", "");
+    format!("\n# {} {file}{flags}\n{}", (number + below).saturating_sub(1), " ".repeat(column)).into_bytes()
 }
 
 impl Scanner<'_> {
@@ -222,7 +251,7 @@ mod tests {
     use super::*;
 
     fn scan(text: &str) -> Scan {
-        Scan::of(text.as_bytes(), &|path| path.starts_with("/sys/"))
+        Scan::of(text.as_bytes(), &|path| path.starts_with("/sys/"), false)
     }
 
     #[test]
@@ -248,7 +277,7 @@ mod tests {
         for _ in 0..1000 {
             let marked = crate::noise(&mut random, &[&others[..], &kernels[..]].concat());
             let (text, mut guarded) = (marked.replace('@', ""), Vec::new());
-            scan(&text).write(text.as_bytes(), &[], &mut guarded).unwrap();
+            scan(&text).write(text.as_bytes(), &BTreeSet::new(), &mut guarded).unwrap();
             assert_eq!(String::from_utf8(guarded).unwrap(), format!("{PRELUDE}\n{}", marked.replace('@', GUARD)));
             assert_eq!(scan(&text).unknown, None, "{text}");
             scan(&crate::noise(
@@ -275,6 +304,11 @@ mod tests {
             differ(&kernel("@ A a, B b", ""), &kernel("A a, @ B b", ""))
                 && !differ(&kernel("@ A a", ""), &kernel("@ A a", "f();"))
         );
+    }
+
+    #[test]
+    fn code_can_return_to_its_column() {
+        assert_eq!(return_to(b"# 7 \"a 1.h\" 1 3\nint a;\nk() {"), b"\n# 8 \"a 1.h\" 3\n     ");
     }
 
     #[test]

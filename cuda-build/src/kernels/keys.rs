@@ -2,11 +2,10 @@
 
 use super::Whole;
 use super::lowered::Lowered;
+use super::ties::Ties;
+use super::witnesses::{self, Need};
 use engine::Digest;
 use std::collections::BTreeSet;
-
-/// With this many words after inlining, a function may stay a call if it has several callers.
-const LARGE_FUNCTION: u64 = 12_000;
 
 /// What even an empty kernel weighs.
 const LEAST_WEIGHT: u64 = 1000;
@@ -24,6 +23,8 @@ pub struct Kernel {
     pub weight: u64,
     /// Kernels that must be compiled in any run that compiles this one.
     pub context: Vec<usize>,
+    /// Such a run must also have a witness for each of these.
+    pub needs: Vec<Need>,
     /// The compiler's own arrays of text that it reaches, in the order of their declarations.
     pub strings: Vec<usize>,
 }
@@ -35,15 +36,15 @@ pub struct Header<'a> {
     pub has_bounds: bool,
 }
 
-/// `calls` are functions that an earlier run did not inline.
+/// `calls` and `shares_addresses` are as for [`Ties::new`].
 pub fn kernels(
     lowered: &Lowered,
     headers: &[Header],
     calls: &BTreeSet<String>,
+    shares_addresses: bool,
     base: Digest,
 ) -> Result<Vec<Kernel>, Whole> {
-    let mut sizes = Sizes { lowered, known: vec![None; lowered.names.len()], ties: vec![false; lowered.names.len()] };
-    calls.iter().filter_map(|name| lowered.find(name)).for_each(|name| sizes.ties[name] = true);
+    let mut ties = Ties::new(lowered, calls, shares_addresses);
     let mut general: Vec<u8> = base.to_bytes().into();
     lowered.general.iter().for_each(|item| general.extend(lowered.items[*item].digest.to_bytes()));
 
@@ -74,7 +75,7 @@ pub fn kernels(
             digests.push(0);
             done += 1;
         }
-        let (guard_id, weight) = (lowered.names[name].guard_id, sizes.of(name).saturating_add(LEAST_WEIGHT));
+        let (guard_id, weight) = (lowered.names[name].guard_id, ties.size(name).saturating_add(LEAST_WEIGHT));
         let mut strings: Vec<usize> =
             names.iter().copied().filter(|name| lowered.names[*name].string.is_some()).collect();
         strings.sort_unstable();
@@ -85,6 +86,7 @@ pub fn kernels(
             group: index,
             weight,
             context: Vec::new(),
+            needs: Vec::new(),
             strings,
         });
         reached.push(names);
@@ -98,14 +100,16 @@ pub fn kernels(
     let mut first_user = vec![None; lowered.names.len()];
     for (index, names) in reached.iter().enumerate() {
         for &name in names {
-            let facts = &lowered.names[name];
-            let stays_a_call = facts.body.is_some() && (facts.is_never_inlined || facts.escapes || facts.is_kernel);
-            if stays_a_call || facts.is_private_state || sizes.ties[name] {
+            if ties.is_tie(name) {
                 join(&mut kernels, *first_user[name].get_or_insert(index), index);
-                let is_unbounded = facts.body.is_some() && !(name == names[0] && headers[index].has_bounds);
+                let is_unbounded = ties.may_stay_a_call(name) && !(name == names[0] && headers[index].has_bounds);
                 kernels[index].context.extend(is_unbounded.then(|| bounded_before(name)).flatten());
             }
         }
+    }
+    for (kernel, needs) in kernels.iter_mut().zip(witnesses::needs(lowered, &ties, &reached)) {
+        let about: Vec<_> = needs.iter().map(|need| need.about).collect();
+        (kernel.key, kernel.needs) = (Digest::of(format!("{} {about:?}", kernel.key)), needs);
     }
     let mut groups = vec![Vec::new(); kernels.len()];
     kernels.iter().for_each(|kernel| groups[kernel.group].extend(kernel.key.to_bytes()));
@@ -125,35 +129,6 @@ pub fn join(kernels: &mut [Kernel], a: usize, b: usize) {
     let (first, second) = (kernels[a].group.min(kernels[b].group), kernels[a].group.max(kernels[b].group));
     if first != second {
         kernels.iter_mut().filter(|kernel| kernel.group == second).for_each(|kernel| kernel.group = first);
-    }
-}
-
-/// The words of each function after inlining.
-struct Sizes<'a> {
-    lowered: &'a Lowered,
-    /// Zero while a function is being measured.
-    known: Vec<Option<u64>>,
-    /// The functions that tie their callers together, since they recurse or are large.
-    ties: Vec<bool>,
-}
-
-impl Sizes<'_> {
-    fn of(&mut self, name: usize) -> u64 {
-        let facts = &self.lowered.names[name];
-        let Some(body) = facts.body.map(|body| &self.lowered.items[body]) else { return 0 };
-        if let Some(size) = self.known[name] {
-            self.ties[name] |= size == 0;
-            return size;
-        }
-        self.known[name] = Some(0);
-        let mut size = body.words;
-        for &(used, count) in &body.uses {
-            // A function's head names it once.
-            let calls = count - u64::from(self.lowered.names[used].body == facts.body);
-            size = size.saturating_add(if calls > 0 { self.of(used).saturating_mul(calls) } else { 0 });
-        }
-        self.ties[name] |= size >= LARGE_FUNCTION && !facts.is_always_inlined;
-        *self.known[name].insert(size)
     }
 }
 
@@ -189,6 +164,7 @@ mod tests {
             &Lowered::read(&mut text.as_bytes()).unwrap(),
             &["a", "b"].map(|symbol| Header { symbol, text: "", has_bounds: text.contains("bounds") && symbol == "a" }),
             &BTreeSet::new(),
+            text.contains("newer"),
             Digest::default(),
         )
         .unwrap()
@@ -216,15 +192,39 @@ mod tests {
             ("___device__(static) int s(int x){{return x;}}", false),
             ("___device__(static) __attribute__((__noinline__)) int s(int x){{return x;}}", true),
             ("___device__(static) int s(int x){{return s(x);}}", true),
-            ("___device__(static) int g(void){{}}\n___device__(static) int s(int x){{return (long)g;}}", true),
             ("static __shared__ int _ZZ1sE1v[2];\n___device__(static) int s(int x){{return _ZZ1sE1v[x];}}", true),
             ("static __device__ int _ZZ1sE1v;\n___device__(static) int s(int x){{return _ZZ1sE1v++;}}", true),
             ("extern __shared__ int v[];\n___device__(static) int s(int x){{return v[x];}}", false),
+            ("extern __shared__ int newer[];\n___device__(static) int s(int x){{return newer[x];}}", true),
         ] {
             let kernels = keys(&format!(
                 "{shared}\n__global__ void a(void){{{{s(1);}}}}\n__global__ void b(void){{{{s(2);}}}}\n"
             ));
             assert_eq!(kernels[1].group == 0, is_tied, "{shared}");
+        }
+    }
+
+    #[test]
+    fn a_kernel_whose_calls_agree_needs_a_witness_if_the_files_do_not() {
+        let functions = "enum E {\nONE};\n___device__(static) float sinf(float);\n\
+            ___device__(static) int s(\nint x, int y){{return x + y;}}\n\
+            ___device__(static) int costly(\nint x){{return sinf(x);}}\n\
+            ___device__(static) __forceinline__ int forward(\nint *p, int y){{return s((p[0]), (y + 1));}}\n";
+        for (first, second, expected) in [
+            ("s(n, 1);", "s(n, 2);", [1, 1]),
+            ("s(n, ONE);", "s(n, n);", [1, 0]),
+            ("s(n, 1);", "s((n * 2), 1);", [0, 0]),
+            ("s(n, 1); s(n, 2);", "s(n, n);", [0, 0]),
+            ("i = 3; s(n, i);", "for (i = 3; (i < n); i++) s(n, i);", [1, 0]),
+            ("((void)(__T1 = 3) , s(n, __T1));", "s(n, 3);", [0, 0]),
+            ("forward(0, 1);", "forward(0, n);", [1, 0]),
+            ("s(n, 1);", "each((long)s);", [1, 0]),
+            ("costly(n);", "costly(n); costly(n);", [1, 0]),
+        ] {
+            let kernels = keys(&format!(
+                "{functions}__global__ void a(\nint n){{{{{first}}}}}\n__global__ void b(\nint n){{{{{second}}}}}\n"
+            ));
+            assert_eq!([0, 1].map(|kernel| kernels[kernel].needs.len()), expected, "{first} {second}");
         }
     }
 

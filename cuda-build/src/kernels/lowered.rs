@@ -3,6 +3,7 @@
 //! The format is not documented, so little is assumed: the file is cut into top-level items, and any name in an item
 //! counts as a use of all items that may declare that name. An item that seems to declare nothing counts for all kernels.
 
+use super::arguments::{Call, Flow, Value};
 use super::guard;
 use super::names::{IS_WORD, Numbering, hash, literal_end, word};
 use engine::Digest;
@@ -30,17 +31,19 @@ pub struct Name {
     pub is_kernel: bool,
     pub is_always_inlined: bool,
     pub is_never_inlined: bool,
-    /// It is used other than by a call.
-    pub escapes: bool,
     /// It is a variable that the compiler may rearrange for the kernels that use it.
     pub is_private_state: bool,
     pub is_extern: bool,
+    /// It is a variable of the source, outside any function's frame.
+    pub is_variable: bool,
     /// Its first use in a body or an initialiser, counted together with the literals.
     pub first_use: Option<usize>,
     /// Its text, if it is an array of the compiler's own, such as `__PRETTY_FUNCTION__`.
     pub string: Option<Vec<u8>>,
     is_keyword: bool,
     is_type: bool,
+    is_enumerator: bool,
+    is_own_function: bool,
     /// The last item that named it plus one, and its place among that item's uses.
     last_use: (usize, usize),
 }
@@ -52,6 +55,8 @@ pub struct Item {
     pub uses: Vec<(usize, u64)>,
     /// Like those counts, this takes what is in an unrolled loop several times.
     pub words: u64,
+    /// Its calls of the source's own functions.
+    pub calls: Vec<Call>,
 }
 
 #[derive(Default)]
@@ -64,6 +69,7 @@ pub struct Lowered {
     pub literals: HashMap<Vec<u8>, usize>,
     numbering: Numbering,
     uses: usize,
+    flow: Flow,
 }
 
 /// The item that is being read.
@@ -85,6 +91,8 @@ struct Reader {
     braces: usize,
     /// The depth within a list of parameters or arguments in the head.
     parentheses: usize,
+    /// The position in that list.
+    parameter: usize,
     previous: u8,
     follows_tag_keyword: bool,
     is_function: bool,
@@ -170,6 +178,9 @@ impl Lowered {
         while at < length {
             let (byte, start) = (line[at], at);
             at += 1;
+            if reader.is_function && byte > b' ' && !is_word[byte as usize] {
+                self.flow.punctuation(byte);
+            }
             match byte {
                 b' ' | b'\n' => continue,
                 _ if is_word[byte as usize] => {
@@ -199,14 +210,17 @@ impl Lowered {
                 b'\'' => at = literal_end(line, start),
                 // A declarator in brackets starts with a star. Any other bracket holds no declared name.
                 b'(' if reader.head.is_none() && (reader.parentheses > 0 || line.get(at) != Some(&b'*')) => {
+                    reader.parameter *= usize::from(reader.parentheses > 0);
                     reader.parentheses += 1
                 }
+                b',' if reader.parentheses == 1 => reader.parameter += 1,
                 b')' if reader.parentheses > 0 => reader.parentheses -= 1,
                 b'{' | b'}' | b'=' | b';' => {
                     if reader.head.is_none() && reader.parentheses == 0 {
                         let head = String::from_utf8_lossy(&[&reader.text, &line[copied..start]].concat()).into_owned();
                         reader.is_function =
                             byte == b'{' && (head.contains("___device__") || head.contains("__global__"));
+                        self.flow.start_body();
                         reader.is_enum = byte == b'{' && !reader.is_function && head.contains("enum");
                         reader.head = Some(head + if byte == b'{' { "{" } else { "" });
                     }
@@ -237,9 +251,10 @@ impl Lowered {
 
     fn word(&mut self, reader: &mut Reader, line: &[u8], start: usize, end: usize, hash: u64) {
         reader.words += 1 + reader.repeats;
+        let before = if start > 0 { line[start - 1] } else { b' ' };
         // A number, or a member. After `--`, a `>` is no arrow, but then a space follows it.
-        if line[start].is_ascii_digit() || (reader.previous == b'.' && start > 0 && line[start - 1] != b' ') {
-            return;
+        if line[start].is_ascii_digit() || (reader.previous == b'.' && before != b' ') {
+            return self.flow.add(Value::constant(hash));
         }
         let index = self.add(hash);
         if self.names[index].is_keyword {
@@ -249,10 +264,17 @@ impl Lowered {
             return;
         }
         let is_tag = std::mem::take(&mut reader.follows_tag_keyword);
+        let name = &self.names[index];
+        if reader.head.is_none() && reader.parentheses == 1 {
+            self.flow.in_parameter(reader.parameter, index);
+        } else if name.is_enumerator || name.is_variable {
+            self.flow.add(Value::constant(hash));
+        } else if reader.is_function && !is_tag && !name.is_type {
+            self.flow.name(index, name.is_own_function, before, &line[end..]);
+        }
         if (reader.head.is_none() && reader.parentheses == 0) || reader.is_enum {
             reader.candidates.push((index, is_tag));
         } else if reader.head.is_some() {
-            self.names[index].escapes |= line.get(end) != Some(&b'(') && !is_tag;
             if self.names[index].first_use.is_none() {
                 self.names[index].first_use = Some(self.uses);
                 self.uses += 1;
@@ -306,6 +328,7 @@ impl Lowered {
             let name = &mut self.names[*candidate];
             name.items.push(index);
             name.is_type |= is_typedef;
+            name.is_enumerator |= item.is_enum;
             if is_typedef || defines_tag {
                 continue;
             }
@@ -317,13 +340,16 @@ impl Lowered {
             name.is_never_inlined |= has("noinline");
             let is_variable = !has("___device__") && !has("__global__");
             let is_local_static = has(" _ZZ") || has("*_ZZ");
+            name.is_variable |= is_variable && !has("__device_builtin__") && item.numbered.is_empty();
+            name.is_own_function |= has("___device__") && (item.is_function || !has("extern "));
             name.is_private_state |= is_variable
                 && !has("extern ")
                 && (has("__shared__") || (is_local_static && (has("*") || !has(" const "))));
             name.string = item.string.take().filter(|_| !item.numbered.is_empty());
         }
         item.text.extend(item.pragmas.to_bytes());
-        self.items.push(Item { digest: Digest::of(item.text.trim_ascii_start()), uses: item.uses, words: item.words });
+        let digest = Digest::of(item.text.trim_ascii_start());
+        self.items.push(Item { digest, uses: item.uses, words: item.words, calls: self.flow.end_body() });
     }
 }
 

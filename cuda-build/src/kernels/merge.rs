@@ -5,6 +5,7 @@
 
 use super::Whole;
 use super::keys::Kernel;
+use super::line_tables;
 use super::lowered::Lowered;
 use super::ptx::{self, Item, Module, SECTIONS, Section};
 use engine::{Digest, Record};
@@ -41,25 +42,6 @@ fn digest_of_keys(kernels: &[Kernel], users: &[usize]) -> Digest {
     Digest::of(users.iter().flat_map(|user| kernels[*user].key.to_bytes()).collect::<Vec<u8>>())
 }
 
-/// The positions of all that the item at `root` needs, in rising order.
-fn needs(module: &Module, by_name: &HashMap<&str, Vec<usize>>, root: usize) -> Vec<usize> {
-    let (mut is_needed, mut pending) = (vec![false; module.items.len()], vec![root]);
-    while let Some(user) = pending.pop() {
-        if std::mem::replace(&mut is_needed[user], true) {
-            continue;
-        }
-        for found in module.items[user].uses.iter().filter_map(|name| by_name.get(name.as_str())) {
-            // A function is declared only for users that come before it, and every kernel is there anyway.
-            let is_ahead = found.iter().all(|at| module.items[*at].section != Section::Function || *at > user);
-            let is_wanted = |at: &&usize| {
-                !module.items[**at].is_kernel() && (is_ahead || module.items[**at].section != Section::Declaration)
-            };
-            pending.extend(found.iter().filter(is_wanted));
-        }
-    }
-    (0..is_needed.len()).filter(|at| is_needed[*at]).collect()
-}
-
 /// Cuts out the pieces of the kernels that a run compiled. Also gives the items that none of them needs.
 pub fn split(
     module: &Module,
@@ -67,13 +49,17 @@ pub fn split(
     compiled: &[usize],
     lowered: &Lowered,
 ) -> Result<(Vec<Piece>, Vec<Item>), Whole> {
-    let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
-    module.items.iter().enumerate().for_each(|(at, item)| by_name.entry(&item.name).or_default().push(at));
+    let by_name = module.by_name();
     let (mut needed, mut users) = (Vec::new(), vec![Vec::new(); module.items.len()]);
     for &kernel in compiled {
         let root = by_name.get(kernels[kernel].name.as_str()).and_then(|found| found.last());
-        needed.push(needs(module, &by_name, *root.ok_or_else(|| format!("a run left out {}", kernels[kernel].name))?));
+        needed.push(module.needs(&by_name, *root.ok_or_else(|| format!("a run left out {}", kernels[kernel].name))?));
         needed[needed.len() - 1].iter().for_each(|at| users[*at].push(kernel));
+    }
+    // Nothing tells which kernel such a function was made for.
+    let is_used = |item: &Item| module.items.iter().any(|user| user.uses.contains(&item.name));
+    if module.items.iter().any(|item| is_private_function(item) && !is_used(item)) {
+        return Err("its PTX has a function that nothing calls".to_owned());
     }
     let order = lowered.literal_order();
     let piece = |positions: &Vec<usize>| {
@@ -214,7 +200,8 @@ impl Merge<'_> {
         if !disputed.is_empty() || ordered.len() != items.len() || !agrees(&frame) || !pieces.iter().all(agrees) {
             return Err("the order of its PTX cannot be told from its parts".to_owned());
         }
-        Ok(Merged::Done(ptx::write(&self.frame.header, &ordered, &self.frame.trailer)))
+        let text = line_tables::attach(&ptx::write(&self.frame.header, &ordered, &self.frame.trailer));
+        Ok(Merged::Done(text.ok_or("its line tables have a form that is not known")?))
     }
 }
 

@@ -5,6 +5,7 @@ use super::guard::{self, Scan};
 use super::ptx::Module;
 use crate::{diagnostics, files};
 use engine::{Action, Arg, Call, Exit, Report};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 /// The names of the files of a `cicc` action.
@@ -47,7 +48,7 @@ impl<'a> Part<'a> {
         names: &'a Names,
         title: &str,
         source: (&Scan, &[u8]),
-        wanted: &[u64],
+        wanted: &BTreeSet<u64>,
     ) -> engine::Result<Self> {
         let prefix = format!("{}.", title.replace(' ', "-"));
         let path = call.dir.join(format!("{prefix}{}", names.source));
@@ -58,15 +59,7 @@ impl<'a> Part<'a> {
             Arg::Output(name) | Arg::Discarded(name) => Arg::Output(format!("{prefix}{name}")),
             other => other.clone(),
         };
-        let name = call.action.name.replace("cicc", title);
-        let empty = Action {
-            name,
-            args: Vec::new(),
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            driver: None,
-            ..call.action.clone()
-        };
+        let empty = call.action.part(&call.action.name.replace("cicc", title));
         Ok(Part { action: empty.args(call.action.args.iter().map(rename)), call, names, prefix })
     }
 

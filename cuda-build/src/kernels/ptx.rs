@@ -1,8 +1,9 @@
 //! A PTX module as a list of items, free of the numbers that count through the whole module.
 
 use super::Whole;
+use super::line_tables;
 use super::names::{IS_WORD, Numbering, hash, word};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// Stands for the function's place in the module, in its labels.
 const PLACE: char = '\u{1}';
@@ -93,11 +94,39 @@ pub fn unnamed(label: impl std::fmt::Display) -> String {
 }
 
 impl Module {
-    /// Refuses a module that [`write`] would not give back byte for byte.
+    /// Refuses a module that [`write`] and [`line_tables::attach`] would not give back byte for byte.
     pub fn parse(text: &str) -> Result<Module, Whole> {
-        let module = Module::cut(text)
-            .filter(|module| write(&module.header, &module.items.iter().collect::<Vec<_>>(), &module.trailer) == text);
-        module.ok_or_else(|| "its PTX has a form that is not known".to_owned())
+        let cut_whole = |text: String| {
+            Module::cut(&text)
+                .filter(|module| write(&module.header, &Vec::from_iter(&module.items), &module.trailer) == text)
+        };
+        line_tables::detach(text).and_then(cut_whole).ok_or_else(|| "its PTX has a form that is not known".to_owned())
+    }
+
+    /// The positions of the items with each name.
+    pub fn by_name(&self) -> HashMap<&str, Vec<usize>> {
+        let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
+        self.items.iter().enumerate().for_each(|(at, item)| by_name.entry(&item.name).or_default().push(at));
+        by_name
+    }
+
+    /// The positions of all that the item at `root` needs, in rising order.
+    pub fn needs(&self, by_name: &HashMap<&str, Vec<usize>>, root: usize) -> Vec<usize> {
+        let (mut needed, mut pending) = (BTreeSet::new(), vec![root]);
+        while let Some(user) = pending.pop() {
+            if !needed.insert(user) {
+                continue;
+            }
+            for found in self.items[user].uses.iter().filter_map(|name| by_name.get(name.as_str())) {
+                // A function is declared only for users that come before it, and every kernel is there anyway.
+                let is_ahead = found.iter().all(|at| self.items[*at].section != Section::Function || *at > user);
+                let is_wanted = |at: &&usize| {
+                    !self.items[**at].is_kernel() && (is_ahead || self.items[**at].section != Section::Declaration)
+                };
+                pending.extend(found.iter().filter(is_wanted));
+            }
+        }
+        Vec::from_iter(needed)
     }
 
     fn cut(text: &str) -> Option<Module> {

@@ -11,11 +11,15 @@ use crate::files;
 use crate::tracking::fingerprint::IsSystem;
 use engine::{Call, Digest, Reservation, Workers};
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 /// With a smaller share of the cores, a file is not spread.
 pub const LEAST_SHARE: f32 = 1.2;
 /// How often the kernels that turn out to belong together are compiled again.
 const REGROUPINGS: usize = 3;
+
+type Stopper<'a> = Option<&'a (dyn Fn() -> bool + Sync)>;
 
 /// One execution of a `cicc` action.
 pub struct Run<'a> {
@@ -24,6 +28,8 @@ pub struct Run<'a> {
     pub names: &'a Names,
     pub is_system: &'a (dyn Fn(&str) -> bool + Sync),
     pub least_shards: usize,
+    /// Whether the output can hold source positions, which the lowered code does not show in full.
+    pub records_positions: bool,
 }
 
 /// What a scout leaves.
@@ -35,6 +41,8 @@ pub struct Scouted {
     frame: Module,
     stub: Vec<u8>,
     messages: String,
+    /// The ids and the module of a shard that ran beside it.
+    guessed: Option<(BTreeSet<u64>, Module)>,
 }
 
 impl Run<'_> {
@@ -44,12 +52,52 @@ impl Run<'_> {
 
     fn read_source(&self) -> engine::Result<(Scan, Vec<u8>)> {
         let source = files::read(&self.call.dir.join(&self.names.source))?;
-        Ok((Scan::of(&source, self.is_system as IsSystem), source))
+        Ok((Scan::of(&source, self.is_system as IsSystem, self.records_positions), source))
     }
 
-    pub fn scout(&self, core: Option<&Reservation>, stop: Option<&(dyn Fn() -> bool + Sync)>) -> Result<Scouted, Stop> {
-        let (scan, source) = self.read_source()?;
-        let scout = Part::new(self.call, self.names, "scout", (&scan, &source), &[])?;
+    /// This file's share of the cores, if these kernels are to be compiled.
+    pub fn share_for(&self, survey: &Survey, kernels: &[usize]) -> f32 {
+        // Their machine code takes about half as long again.
+        self.workers.expect(Duration::from_secs_f32(1.0 + survey.seconds(kernels) * 1.5));
+        self.workers.load().share
+    }
+
+    /// Scouts. People edit the same kernels again and again, so an idle core meanwhile compiles those of the last edit.
+    pub fn scout_and_guess(&self) -> Result<Scouted, Stop> {
+        let (ids, source) = (self.stored().last_edited(), self.read_source()?);
+        let core = self.workers.reserve(usize::from(!ids.is_empty()));
+        if core.granted() == 0 {
+            return self.scout_source(source, None, None);
+        }
+        let shard = Part::new(self.call, self.names, "guess", (&source.0, &source.1), &ids)?;
+        let is_useless = AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            let stop = || is_useless.load(Ordering::Relaxed);
+            let guess =
+                scope.spawn(move || shard.result(self.workers.run_part(&shard.action, Some(&core), Some(&stop))?));
+            let scouted = self.scout_source(source, None, None);
+            let is_wanted = |Scouted { survey, .. }: &Scouted| {
+                let missing: Vec<usize> =
+                    survey.all().into_iter().filter(|at| !self.stored().has(&survey.kernels[*at])).collect();
+                !missing.is_empty() && survey.ids(&survey.with_context(&missing)).is_subset(&ids)
+            };
+            is_useless.store(!scouted.as_ref().is_ok_and(is_wanted), Ordering::Relaxed);
+            let module = guess.join().ok().and_then(Result::ok);
+            Ok(Scouted { guessed: module.map(|(_, module)| (ids, module)), ..scouted? })
+        })
+    }
+
+    pub fn scout(&self, core: Option<&Reservation>, stop: Stopper) -> Result<Scouted, Stop> {
+        self.scout_source(self.read_source()?, core, stop)
+    }
+
+    fn scout_source(
+        &self,
+        (scan, source): (Scan, Vec<u8>),
+        core: Option<&Reservation>,
+        stop: Stopper,
+    ) -> Result<Scouted, Stop> {
+        let scout = Part::new(self.call, self.names, "scout", (&scan, &source), &BTreeSet::new())?;
         let (messages, frame) = scout.result(self.workers.run_part(&scout.action, core, stop)?)?;
         let (calls, base) = (self.stored().profile().unwrap_or_default(), self.stored().key("kernel", scan.hidden));
         let survey = Survey::new(&scout.path(&self.names.lowered), &frame, calls, base)?;
@@ -61,7 +109,11 @@ impl Run<'_> {
         if after_bounds.any(|item| !item.is_kernel() && item.head().contains(".visible")) {
             return Err("an exported device function follows a kernel with launch bounds".into());
         }
-        Ok(Scouted { survey, source, scan, frame, stub: files::read(&scout.path(&self.names.stub))?, messages })
+        if self.records_positions && scan.splits_lines(&source) && !messages.is_empty() {
+            return Err("its messages might quote half a line".into());
+        }
+        let stub = files::read(&scout.path(&self.names.stub))?;
+        Ok(Scouted { survey, source, scan, frame, stub, messages, guessed: None })
     }
 
     /// Leaves the action's outputs, and gives its messages.
@@ -74,7 +126,11 @@ impl Run<'_> {
         let (mut together, mut compiled) = (Vec::new(), BTreeSet::new());
         for _ in 0..=REGROUPINGS {
             let missing: Vec<usize> = (0..pieces.len()).filter(|kernel| pieces[*kernel].is_none()).collect();
-            let results = self.run_shards(&scouted, &missing, &std::mem::take(&mut together))?;
+            let needed = scouted.survey.with_context(&missing);
+            let results = match scouted.guessed.take() {
+                Some((ids, module)) if scouted.survey.ids(&needed).is_subset(&ids) => vec![(needed, module)],
+                _ => self.run_shards(&scouted, &missing, &std::mem::take(&mut together))?,
+            };
             let (survey, frame) = (&mut scouted.survey, &scouted.frame);
             let known_calls = survey.calls.len();
             for (shard, module) in results {
@@ -97,9 +153,17 @@ impl Run<'_> {
                 Merged::Done(text) => {
                     compiled.iter().for_each(|&kernel| stored.put_piece(&kernels[kernel], all[kernel]));
                     stored.put_orders(lowered, &orders);
+                    let compiled = Vec::from_iter(compiled);
+                    let is_small_edit =
+                        !compiled.is_empty() && compiled.len() < all.len() && survey.seconds(&compiled) < 2.0;
+                    if is_small_edit {
+                        stored.set_last_edited(&survey.ids(&compiled));
+                    }
                     stored.set_profile(Some(&survey.calls).filter(|_| kernels.iter().any(|kernel| kernel.group > 0)));
-                    let unknown =
-                        scouted.scan.unknown.map(|name| format!(", as any edit may change the effect of `{name}`"));
+                    let unknown = match scouted.scan.unknown {
+                        _ if self.records_positions => Some(", as its code records source positions".to_owned()),
+                        name => name.map(|name| format!(", as any edit may change the effect of `{name}`")),
+                    };
                     self.workers.note(&format!(
                         "{} of {} kernels optimised{}",
                         compiled.len(),
@@ -123,8 +187,8 @@ impl Run<'_> {
         missing: &[usize],
         together: &[usize],
     ) -> Result<Vec<(Vec<usize>, Module)>, Stop> {
-        let (survey, share) = (&scouted.survey, self.workers.load().share);
-        let missing = survey.with_groups(missing);
+        let (survey, missing) = (&scouted.survey, scouted.survey.with_groups(missing));
+        let share = self.share_for(survey, &missing);
         let groups = missing.iter().filter(|kernel| survey.kernels[**kernel].group == **kernel).count();
         let wanted = groups.min(if share < LEAST_SHARE { 1 } else { share.ceil() as usize });
         let cores = self.workers.reserve(wanted.saturating_sub(1));
@@ -133,15 +197,8 @@ impl Run<'_> {
 
         let mut parts = Vec::new();
         for (number, kernels) in shards.iter().enumerate() {
-            let ids: BTreeSet<u64> = kernels.iter().filter_map(|kernel| survey.kernels[*kernel].guard_id).collect();
-            let source = (&scouted.scan, &scouted.source[..]);
-            parts.push(Part::new(
-                self.call,
-                self.names,
-                &format!("shard {}", number + 1),
-                source,
-                &Vec::from_iter(ids),
-            )?);
+            let (title, source) = (format!("shard {}", number + 1), (&scouted.scan, &scouted.source[..]));
+            parts.push(Part::new(self.call, self.names, &title, source, &survey.ids(kernels))?);
         }
         let actions: Vec<_> = parts.iter().map(|part| part.action.clone()).collect();
         let results = self.workers.run_parts(&actions, Some(cores), &|at, exit| Ok(parts[at].result(exit)))?;

@@ -28,13 +28,36 @@ impl Stored<'_> {
             .put_record(self.key("profile", Digest::default()), &row.map(|row| Record::of(&row)).unwrap_or_default());
     }
 
+    /// The ids of the kernels that the last small edit reached.
+    pub fn last_edited(&self) -> BTreeSet<u64> {
+        let rows = self.0.store.record(self.key("edited", Digest::default())).unwrap_or_default().rows();
+        rows.iter().flatten().filter_map(|id| id.parse().ok()).collect()
+    }
+
+    pub fn set_last_edited(&self, ids: &BTreeSet<u64>) {
+        let mut record = Record::default();
+        ids.iter().for_each(|id| record.push(&[&id.to_string()]));
+        self.0.store.put_record(self.key("edited", Digest::default()), &record);
+    }
+
+    pub fn has(&self, kernel: &Kernel) -> bool {
+        self.0.store.record(kernel.key).is_some()
+    }
+
+    pub fn bytes(&self, key: Digest) -> Option<Vec<u8>> {
+        self.0.store.blob(Digest::parse(self.0.store.record(key)?.text().trim_end())?)
+    }
+
+    pub fn put_bytes(&self, key: Digest, bytes: &[u8]) {
+        self.0.store.put_record(key, &Record::of(&[&self.0.store.put_blob(bytes).to_string()]));
+    }
+
     pub fn piece(&self, kernel: &Kernel, literal_order: Digest) -> Option<Piece> {
-        let blob = Digest::parse(self.0.store.record(kernel.key)?.text().trim_end())?;
-        Piece::from_bytes(self.0.store.blob(blob)?, literal_order)
+        Piece::from_bytes(self.bytes(kernel.key)?, literal_order)
     }
 
     pub fn put_piece(&self, kernel: &Kernel, piece: &Piece) {
-        self.0.store.put_record(kernel.key, &Record::of(&[&self.0.store.put_blob(&piece.to_bytes()).to_string()]));
+        self.put_bytes(kernel.key, &piece.to_bytes());
     }
 
     /// The orders that runs gave to the toolkit's own items.

@@ -9,6 +9,9 @@ use engine::Digest;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
+/// About the weight that the optimiser gets through in a second, in heavy files. It is slower in light ones.
+const WEIGHT_PER_SECOND: f32 = 150_000.0;
+
 pub struct Survey {
     pub lowered: Lowered,
     /// The functions that are known to stay calls.
@@ -33,7 +36,8 @@ impl Survey {
         let headers: Vec<Header> = kernels
             .map(|item| Header { symbol: &item.name, text: item.head(), has_bounds: item.has_bounds() })
             .collect();
-        self.kernels = keys::kernels(&self.lowered, &headers, &self.calls, self.base)?;
+        let shares_addresses = !super::is_of_older_optimiser(&module.header);
+        self.kernels = keys::kernels(&self.lowered, &headers, &self.calls, shares_addresses, self.base)?;
         // Instances whose names print the same are wanted together.
         let mut first_with_id = HashMap::new();
         for kernel in 0..self.kernels.len() {
@@ -58,12 +62,28 @@ impl Survey {
     /// All that a run must compile for these kernels to come out right.
     pub fn with_context(&self, kernels: &[usize]) -> Vec<usize> {
         let context = kernels.iter().flat_map(|kernel| &self.kernels[*kernel].context);
-        let more = self.with_groups(&context.chain(kernels).copied().collect::<Vec<_>>());
+        let mut more: BTreeSet<usize> = context.chain(kernels).copied().collect();
+        for need in kernels.iter().flat_map(|kernel| &self.kernels[*kernel].needs) {
+            if !need.witnesses.iter().any(|witness| more.contains(witness)) {
+                more.extend(need.witnesses.iter().min_by_key(|witness| self.kernels[**witness].weight));
+            }
+        }
+        let more = self.with_groups(&Vec::from_iter(more));
         if more == kernels { more } else { self.with_context(&more) }
     }
 
     pub fn weight(&self, kernels: &[usize]) -> u64 {
         kernels.iter().fold(0, |sum, kernel| sum.saturating_add(self.kernels[*kernel].weight))
+    }
+
+    /// A rough guess of the optimiser's time for these kernels.
+    pub fn seconds(&self, kernels: &[usize]) -> f32 {
+        (self.weight(kernels) as f32 / WEIGHT_PER_SECOND).min(1e5)
+    }
+
+    /// What the guards test, to let these kernels through.
+    pub fn ids(&self, kernels: &[usize]) -> BTreeSet<u64> {
+        kernels.iter().filter_map(|kernel| self.kernels[*kernel].guard_id).collect()
     }
 
     /// Deals whole groups into at most `count` shards, the heaviest first and each to the lightest shard.
@@ -79,6 +99,10 @@ impl Survey {
                 shard.extend(group);
             }
         }
-        shards.iter().map(|(_, shard)| self.with_context(shard)).collect()
+        let shards: Vec<Vec<usize>> = shards.iter().map(|(_, shard)| self.with_context(shard)).collect();
+        // What they need beside them can make each shard nearly the whole.
+        let whole = self.with_context(kernels);
+        let is_all = |shard: &Vec<usize>| self.weight(shard) >= self.weight(&whole) / 10 * 9;
+        if shards.iter().any(is_all) { vec![whole] } else { shards }
     }
 }

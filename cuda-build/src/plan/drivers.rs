@@ -1,63 +1,66 @@
 //! Whether `cicc` and `ptxas` work by kernel.
 
 use super::Planner;
+use super::hooks::CompilerHooks;
 use crate::error::{Error, ErrorKind, Result};
+use crate::kernels::{cicc, ptxas};
+use crate::settings::Compiler;
+use engine::{Action, Reuse, Tool};
+use std::sync::Arc;
 
-const VARIABLE: &str = "CUDA_BUILD_BY_KERNEL";
+const BY_KERNEL: &str = "CUDA_BUILD_BY_KERNEL";
+const INCREMENTAL: &str = "CUDA_BUILD_INCREMENTAL";
 
-/// When `cicc` compiles by kernel. It is a choice, since a few kernels then get other code than from plain nvcc.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ByKernel {
-    Never,
-    WhereItPays,
+#[derive(Clone, Copy, Debug)]
+pub struct ByKernel {
+    is_on: bool,
     /// However light the file is, and in several shards however few cores there are.
-    Always,
+    is_forced: bool,
+    /// Machine code is reused too.
+    is_incremental: bool,
 }
 
 impl Planner<'_> {
     pub(super) fn by_kernel(&self) -> Result<ByKernel> {
-        let invalid = |summary: String| Error::new(ErrorKind::InvalidSetting, summary);
-        let wish = match self.cx.env.get(VARIABLE).unwrap_or("0").trim().to_lowercase().as_str() {
-            "0" | "off" | "false" => return Ok(ByKernel::Never),
-            "1" | "on" | "true" => ByKernel::WhereItPays,
-            "always" => ByKernel::Always,
-            other => return Err(invalid(format!("{VARIABLE} is {other}")).help("give 0, 1 or always")),
-        };
-        if !cfg!(feature = "by-kernel") {
-            return Err(invalid(format!("{VARIABLE} needs cuda-build's feature `by-kernel`"))
-                .help("add features = [\"by-kernel\"] to cuda-build in [build-dependencies]"));
+        let env = &self.cx.env;
+        let is_forced = env.get(BY_KERNEL).is_some_and(|value| value.trim().eq_ignore_ascii_case("always"));
+        let is_on = is_forced || env.switch(BY_KERNEL)?.unwrap_or(true);
+        let is_incremental = env.switch(INCREMENTAL)?.unwrap_or(false);
+        if is_incremental && !is_on {
+            let summary = format!("{INCREMENTAL} needs compiling by kernel, which {BY_KERNEL} turns off");
+            return Err(Error::new(ErrorKind::InvalidSetting, summary).help("unset one of them"));
         }
-        Ok(wish)
+        let flags = &self.options.flags;
+        let has_other_link = flags.rdc || flags.lto || !self.options.launcher.is_empty();
+        if is_incremental && (has_other_link || self.options.compiler != Compiler::Nvcc) {
+            let exceptions = "rdc, lto, a launcher, clang or NVRTC";
+            self.cx.cargo.pass_on(&format!("warning: {INCREMENTAL} does not reach what is built with {exceptions}"));
+        }
+        Ok(ByKernel { is_on, is_forced, is_incremental: is_incremental && !has_other_link })
     }
 
-    #[cfg(feature = "by-kernel")]
-    pub(super) fn add_drivers(
-        &self,
-        actions: &mut [engine::Action],
-        hooks: &std::sync::Arc<super::hooks::CompilerHooks>,
-        wish: ByKernel,
-    ) {
-        use crate::kernels::{cicc, ptxas};
-        use engine::{Reuse, Tool};
-
+    pub(super) fn add_drivers(&self, actions: &mut [Action], hooks: &Arc<CompilerHooks>, wish: ByKernel) -> Result<()> {
+        let ByKernel { is_on, is_forced, is_incremental } = wish;
         // These options group or choose kernels themselves.
         let mut flags = self.options.flags.device.iter();
         let splitting = flags.find(|flag| flag.name.starts_with("--split-compile") || flag.name == "--entries");
-        for action in actions.iter_mut().filter(|action| !action.quiet && wish != ByKernel::Never) {
+        for action in actions.iter_mut().filter(|action| !action.quiet && is_on) {
             let obstacle = match splitting {
                 Some(flag) => Some(format!("it has {}", flag.name)),
-                None if action.reuse == Reuse::Never => Some("a flag keeps it from the cache".to_owned()),
-                None => (!hooks.ignores_positions).then(|| "its code records source positions".to_owned()),
+                None => (action.reuse == Reuse::Never).then(|| "a flag keeps it from the cache".to_owned()),
             };
-            let hooks = hooks.clone();
-            let is_system = std::sync::Arc::new(move |path: &str| hooks.include_path.is_system(path));
             action.driver = match &action.tool {
-                Tool::Program(path) if path.ends_with("ptxas") && obstacle.is_none() => ptxas::driver(action),
+                Tool::Program(path) if path.ends_with("ptxas") && obstacle.is_none() => {
+                    ptxas::driver(action, is_incremental.then(|| self.toolkit.tool("nvlink")).transpose()?, is_forced)
+                }
                 Tool::Program(path) if path.ends_with("cicc") => {
-                    Some(cicc::driver(action, is_system, wish == ByKernel::Always, obstacle))
+                    let (hooks, records_positions) = (hooks.clone(), !hooks.ignores_positions);
+                    let is_system = Box::new(move |path: &str| hooks.include_path.is_system(path));
+                    Some(cicc::driver(action, cicc::Settings { is_system, is_forced, records_positions, obstacle }))
                 }
                 _ => None,
             };
         }
+        Ok(())
     }
 }

@@ -61,8 +61,7 @@ impl Planner<'_> {
             uses_shell: draft.uses_shell,
             fingerprints: Default::default(),
         });
-        #[cfg(feature = "by-kernel")]
-        self.add_drivers(&mut draft.actions, &hooks, by_kernel);
+        self.add_drivers(&mut draft.actions, &hooks, by_kernel)?;
         let mut recipe = Recipe::new(draft.actions, hooks, tools, settings);
         let keeps_files = doubt.is_some();
         recipe.doubt = doubt;

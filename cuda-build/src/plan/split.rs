@@ -58,7 +58,7 @@ fn signatures(normal: &Action, debug: &Action, arch: &Arch) -> Action {
         (other, _) => other.clone(),
     };
     let name = format!("signatures compute_{}", arch.id());
-    let empty = Action { name, args: vec![], inputs: vec![], outputs: vec![], quiet: true, cost: 0.1, ..debug.clone() };
+    let empty = Action { quiet: true, cost: 0.1, ..debug.part(&name) };
     empty.args(debug.args.iter().map(rename))
 }
 

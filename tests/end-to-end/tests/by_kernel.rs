@@ -5,8 +5,12 @@ use end_to_end::*;
 
 fn project(name: &str) -> Project {
     let mut project = Project::new(name);
-    project.set("CUDA_BUILD_BY_KERNEL", "always").set("CUDAHOSTCXX", "g++").file("src/main.rs", "fn main() {}");
-    project.manifest("by-kernel", "").script(r#"Build::new().file("a.cu").embed("k");"#);
+    project
+        .set("CUDA_BUILD_BY_KERNEL", "always")
+        .set("CUDAHOSTCXX", "g++")
+        .set("CUDAFLAGS", "")
+        .file("src/main.rs", "fn main() {}");
+    project.script(r#"Build::new().file("a.cu").embed("k");"#);
     project
 }
 
@@ -16,8 +20,10 @@ fn equals_plain_nvcc(project: &Project) -> String {
     let arch = project.get("CUDAARCHS").display().to_string().replace("-real", "");
     let gencode = format!("-gencode=arch=compute_{arch},code=sm_{arch}");
     let host = project.get("CUDAHOSTCXX");
-    let plain =
-        || project.nvcc(&format!("-ccbin {} -std=c++17 -fatbin {gencode} a.cu -o plain.fatbin", host.display()));
+    let flags = project.get("CUDAFLAGS");
+    let args =
+        format!("-ccbin {} -std=c++17 -fatbin {gencode} {} a.cu -o plain.fatbin", host.display(), flags.display());
+    let plain = || project.nvcc(&args);
     let (plain, ours) = std::thread::scope(|scope| {
         let plain = scope.spawn(plain);
         let ours = project.cargo("build").ok();
@@ -99,20 +105,62 @@ fn an_edit_optimises_only_the_kernels_that_it_reaches() {
     assert!(!failed.says("a.cu(2): error").stderr.contains("__cuda_build"));
 }
 
+/// In each of these, the first kernel gets other code from nvcc if the second is not there.
+#[test]
+fn kernels_that_change_each_others_code_are_still_nvccs() {
+    let mut project = project("by-kernel-coupled");
+    let constant = "__device__ int f(int* p, int x, int y, int m) { return x + ((m & m) - y); }\n\
+        __global__ void a(int* x) { int t = threadIdx.x; x[t] += f(x, t, x[2], 1); }\n\
+        __global__ void b(int* x) { int t = threadIdx.x; x[t] += f(x, x[1], 3, x[3]); }\n";
+    let address = "extern __shared__ char bytes[];\ntemplate <typename T> __global__ void k(T* x) {\n\
+        char* p = bytes + 64; size_t odd = (size_t)p % 16; if (odd) p += 16 - odd; x[threadIdx.x] = ((T*)p)[threadIdx.x]; }\n\
+        template __global__ void k(int*);\ntemplate __global__ void k(float*);\n";
+    for (arch, source) in [("80-real", constant), ("120-real", address)] {
+        assert!(equals_plain_nvcc(project.set("CUDAARCHS", arch).file("a.cu", source)).contains("2 of 2 kernels"));
+    }
+}
+
+#[test]
+fn line_tables_are_nvccs() {
+    let mut project = project("by-kernel-lines");
+    let source = format!("{THREE}__global__ void c(int* x) {{\n  *x = helper(x[1]);\n}}\n");
+    let why = equals_plain_nvcc(project.set("CUDAFLAGS", "-lineinfo").file("a.cu", &source));
+    assert!(why.contains("4 of 4 kernels optimised"), "{why}");
+    equals_plain_nvcc(project.file("a.cu", &source.replace("  *x", "    *x")));
+}
+
+#[test]
+fn a_relocatable_library_is_split_too_and_links() {
+    let project = project("by-kernel-library");
+    project.script(r#"Build::new().file("a.cu").rdc(true).compile("k");"#).file("src/main.rs", VALUE_MAIN);
+    assert_eq!(project.file("a.cu", &format!("{THREE}extern \"C\" int value() {{ return 7; }}")).output(), "7");
+    project.cargo_cuda("cache why a.cu").ok().says("3 of 3 kernels optimised");
+}
+
+#[test]
+fn incrementally_an_edit_assembles_only_its_kernel() {
+    let mut project = project("by-kernel-incremental");
+    let source = format!("__constant__ int k = 2;\n{}", THREE.replace("x + 1", "x + k"));
+    project.set("CUDA_BUILD_INCREMENTAL", "1").file("a.cu", &source).built("");
+    let edited = project.file("a.cu", &source.replace("x + k", "x - k")).product("k-images/*.fatbin");
+    project.cargo_cuda("cache why a.cu").ok().says("1 of 4 slices assembled");
+    assert!(edited == project.set("CUDA_BUILD_CACHE", "off").product("k-images/*.fatbin"));
+    project.set("CUDA_BUILD_BY_KERNEL", "0").cargo("build").refused_with("incremental_needs_by_kernel");
+}
+
 #[test]
 fn what_cannot_be_split_is_compiled_whole_and_the_reason_is_given() {
     let project = project("by-kernel-whole");
     project.file("a.cu", THREE).clone().set("CUDAFLAGS", "-G").built("");
-    project.cargo_cuda("cache why a.cu").ok().says("compiled whole, as its code records source positions");
-    project.clone().set("CUDA_BUILD_BY_KERNEL", "yes").cargo("build").refused_with("bad_by_kernel");
-    project.manifest("", "").cargo("build").refused_with("by_kernel_feature");
+    project.cargo_cuda("cache why a.cu").ok().says("compiled whole, as it has debug information");
+    project.clone().set("CUDA_BUILD_BY_KERNEL", "maybe").cargo("build").refused_with("bad_switch");
 }
 
 #[test]
-fn a_plain_build_never_gets_a_result_that_was_made_by_kernel() {
+fn when_it_is_off_no_result_is_used_that_was_made_by_kernel() {
     let mut project = project("by-kernel-apart");
     project.file("a.cu", THREE).built("");
-    assert!(project.unset("CUDA_BUILD_BY_KERNEL").steps_run("k", "").contains(&"cicc compute_80".to_owned()));
+    assert!(project.set("CUDA_BUILD_BY_KERNEL", "0").steps_run("k", "").contains(&"cicc compute_80".to_owned()));
 }
 
 /// Kernels that take the optimiser seconds.
@@ -129,10 +177,11 @@ fn heavy() -> String {
 #[ignore = "takes half a minute"]
 fn a_heavy_file_on_one_core_is_compiled_whole_and_fills_the_cache_and_ptxas_gets_idle_cores() {
     let mut project = project("by-kernel-heavy");
-    project.set("CUDA_BUILD_BY_KERNEL", "1").set("CARGO_BUILD_JOBS", "1").file("a.cu", &heavy());
+    project.unset("CUDA_BUILD_BY_KERNEL").set("CARGO_BUILD_JOBS", "1").file("a.cu", &heavy());
     assert!(equals_plain_nvcc(&project).contains("compiled whole, as spreading it would not pay"));
     let why = equals_plain_nvcc(project.file("a.cu", &heavy().replace("+ 3", "+ 30")));
     assert!(why.contains("1 of 8 kernels optimised"), "{why}");
-    project.set("CARGO_BUILD_JOBS", "2").file("a.cu", &heavy().replace("+ 3", "+ 31")).built("");
-    project.cargo_cuda("cache why a.cu").ok().says("ptxas sm_80: 2 threads");
+    project.set("CARGO_BUILD_JOBS", "2").file("a.cu", &heavy().replace("+ 3", "+ 31"));
+    assert!(project.steps_run("k", "").contains(&"guess compute_80".to_owned()));
+    assert!(equals_plain_nvcc(&project).contains("ptxas sm_80: 2 threads"));
 }

@@ -16,21 +16,20 @@ fn all_typed(project: &Project, workload: &Workload, setters: &str) -> usize {
     kernels
 }
 
-fn equals_plain_nvcc(project: &Project, workload: &Workload) {
+const TO_SM_80: &str = "-fatbin -gencode=arch=compute_80,code=sm_80";
+
+fn equals_plain_nvcc(project: &Project, workload: &Workload, goal: &str) {
+    let ending = &goal[1..goal.find(' ').unwrap()];
     let ours = project.built("");
     let compare = |file: &String| {
-        let plain = format!("{}.fatbin", file.replace('/', "-"));
-        project
-            .nvcc(&format!(
-                "-fatbin -gencode=arch=compute_80,code=sm_80 {} {file} -o {plain}",
-                workload.nvcc_args().join(" ")
-            ))
-            .ok();
+        let plain = format!("{}.{ending}", file.replace('/', "-"));
+        project.nvcc(&format!("{goal} {} {file} -o {plain}", workload.nvcc_args().join(" "))).ok();
         let stem = std::path::Path::new(file).file_stem().unwrap().display();
+        let name = stem.to_string().replace('-', "_");
         let plain = without_module_ids(&project.path(&plain), &stem.to_string());
         let same = |image: &std::path::PathBuf| without_module_ids(image, &stem.to_string()) == plain;
         assert!(
-            cuda_build::tool::files::matching(&ours, &format!("k-images/{stem}_cu-*.fatbin")).iter().any(same),
+            cuda_build::tool::files::matching(&ours, &format!("k-images/{name}_cu-*.{ending}")).iter().any(same),
             "{file}"
         );
     };
@@ -46,7 +45,7 @@ fn is_typed_and_equals_plain_nvcc(workload: &Workload, at_least: usize) {
     let mut project = Project::new(&format!("real-{}", workload.name));
     let kernels = all_typed(project.toolkit("13.0"), workload, "");
     assert!(kernels > at_least, "{kernels}");
-    equals_plain_nvcc(&project, workload);
+    equals_plain_nvcc(&project, workload, TO_SM_80);
     assert_eq!(all_typed(&project, workload, ".compiler(Compiler::Nvrtc)"), kernels);
 }
 
@@ -68,5 +67,21 @@ fn slow_candles_library_equals_plain_nvccs() {
     let (mut project, workload) =
         (Project::new("real-library"), Workload { library: false, ..workloads::candle_library() });
     workload.copy_into(project.toolkit("13.0"));
-    equals_plain_nvcc(project.script(&workload.script("")), &workload);
+    equals_plain_nvcc(project.script(&workload.script("")), &workload, TO_SM_80);
+}
+
+/// Every file is split, however light. The PTX is compared, since equal PTX gives equal machine code.
+#[test]
+#[ignore = "needs .ci/setup, downloads crates, and takes hours"]
+fn slow_real_kernels_split_into_shards_equal_plain_nvccs() {
+    use workloads::{candle_library, candle_ptx, dfdx, llama, mistralrs_library};
+    let targets = [("12.4", "80"), ("13.0", "80"), ("13.0", "120"), (NEWEST, "100")];
+    for workload in [dfdx(), candle_ptx(), candle_library(), mistralrs_library(), llama()] {
+        let (mut project, workload) = (Project::new("real-shards"), Workload { library: false, ..workload });
+        workload.copy_into(project.set("CUDA_BUILD_BY_KERNEL", "always").script(&workload.script(".ptx(true)")));
+        for (release, arch) in targets {
+            project.toolkit(release).set("CUDAARCHS", format!("{arch}-virtual"));
+            equals_plain_nvcc(&project, &workload, &format!("-ptx -arch=compute_{arch}"));
+        }
+    }
 }
