@@ -219,6 +219,7 @@ mod tests {
             ("((void)(__T1 = 3) , s(n, __T1));", "s(n, 3);", [0, 0]),
             ("forward(0, 1);", "forward(0, n);", [1, 0]),
             ("s(n, 1);", "each((long)s);", [1, 0]),
+            ("sinf(2);", "sinf(n);", [1, 0]),
             ("costly(n);", "costly(n); costly(n);", [1, 0]),
         ] {
             let kernels = keys(&format!(

@@ -43,7 +43,7 @@ pub struct Name {
     is_keyword: bool,
     is_type: bool,
     is_enumerator: bool,
-    is_own_function: bool,
+    is_function: bool,
     /// The last item that named it plus one, and its place among that item's uses.
     last_use: (usize, usize),
 }
@@ -55,7 +55,7 @@ pub struct Item {
     pub uses: Vec<(usize, u64)>,
     /// Like those counts, this takes what is in an unrolled loop several times.
     pub words: u64,
-    /// Its calls of the source's own functions.
+    /// Its calls of functions, but for the compiler's intrinsics.
     pub calls: Vec<Call>,
 }
 
@@ -270,7 +270,7 @@ impl Lowered {
         } else if name.is_enumerator || name.is_variable {
             self.flow.add(Value::constant(hash));
         } else if reader.is_function && !is_tag && !name.is_type {
-            self.flow.name(index, name.is_own_function, before, &line[end..]);
+            self.flow.name(index, name.is_function, before, &line[end..]);
         }
         if (reader.head.is_none() && reader.parentheses == 0) || reader.is_enum {
             reader.candidates.push((index, is_tag));
@@ -341,7 +341,7 @@ impl Lowered {
             let is_variable = !has("___device__") && !has("__global__");
             let is_local_static = has(" _ZZ") || has("*_ZZ");
             name.is_variable |= is_variable && !has("__device_builtin__") && item.numbered.is_empty();
-            name.is_own_function |= has("___device__") && (item.is_function || !has("extern "));
+            name.is_function |= has("___device__") && !has(" __nvvm_") && !has(" __builtin_");
             name.is_private_state |= is_variable
                 && !has("extern ")
                 && (has("__shared__") || (is_local_static && (has("*") || !has(" const "))));

@@ -71,6 +71,6 @@ impl<'a> Ties<'a> {
     }
 
     pub fn is_costly(&self, name: usize) -> bool {
-        self.functions[name].size >= Some(COSTLY_FUNCTION)
+        self.lowered.names[name].body.is_some() && self.functions[name].size >= Some(COSTLY_FUNCTION)
     }
 }
