@@ -58,18 +58,20 @@ fn why(cache: &DiskStore, file: Option<&Path>) -> Result<()> {
         (_, Some(end)) => source.ends_with(end),
         _ => source.starts_with(&here),
     };
-    let latest: BTreeMap<_, _> =
-        tool::journal(cache).into_iter().map(|event| (event.source, (event.time, event.rebuilt))).collect();
+    let latest: BTreeMap<_, _> = tool::journal(cache)
+        .into_iter()
+        .map(|event| ((event.source, event.variant), (event.time, event.rebuilt)))
+        .collect();
     let now = std::time::UNIX_EPOCH.elapsed()?.as_secs();
-    let row = |(source, (time, reason)): (String, (u64, Option<String>))| {
+    let row = |((source, variant), (time, reason)): ((String, String), (u64, Option<String>))| {
         let shown = Path::new(&source).strip_prefix(&here).unwrap_or(source.as_ref()).display().to_string();
         [
-            shown,
+            if variant.is_empty() { shown } else { format!("{shown} [{variant}]") },
             format!("{} min ago", now.saturating_sub(time) / 60),
             reason.unwrap_or_else(|| "taken from the cache".into()),
         ]
     };
-    let rows: Vec<_> = latest.into_iter().filter(|(source, _)| asked_about(source.as_ref())).map(row).collect();
+    let rows: Vec<_> = latest.into_iter().filter(|((source, _), _)| asked_about(source.as_ref())).map(row).collect();
     if rows.is_empty() {
         bail!(
             "no recent build had such a source\nhelp: cargo runs a build script only when something changed; `cargo build -v` says what"

@@ -99,7 +99,7 @@ impl Generator {
     pub fn new(cx: &Context, build: &Build) -> Result<Self> {
         let mut decision = Decision::new(cx, &build.settings, Purpose::Bindings)?;
         let mut args = decision.options.args_for_cxx(&decision.toolkit);
-        args.extend(decision.host_args_for_clang());
+        args.extend(decision.host_args_for_clang(&decision.options));
         args.extend(implied_macros(&decision)?);
         // A libclang on its own has no stddef.h, but the host compiler's will do.
         args.extend(decision.host()?.system_includes.iter().map(|dir| format!("-idirafter{dir}")));

@@ -27,6 +27,10 @@ pub struct Options {
     pub ptx: bool,
     /// Also give the source of typed launchers.
     pub launchers: bool,
+    /// Code that follows the source, to instantiate its templates.
+    pub instances: String,
+    /// What the setter `compress` asks of `fatbinary`.
+    pub compression: Vec<&'static str>,
 }
 
 fn invalid(summary: impl Into<String>) -> Error {
@@ -41,7 +45,7 @@ impl Options {
         libraries: &[Located],
         image: bool,
     ) -> Result<Self> {
-        let texts = [&settings.includes, &settings.defines, &settings.flags, &settings.host_flags];
+        let texts = [&settings.includes, &settings.defines, &settings.flags, &settings.host_flags, &settings.instances];
         if let Some(text) =
             texts.into_iter().flatten().find(|text| text.contains(['\0', '\n', '\r']) || text.len() > 100_000)
         {
@@ -59,7 +63,37 @@ impl Options {
             image,
             ptx: settings.ptx && image,
             launchers: settings.launchers,
+            instances: instances(&settings.instances)?,
+            compression: match settings.compress {
+                Some(true) if toolkit.has_option("--compress-mode") => vec!["--compress-all", "--compress-mode=size"],
+                Some(true) => vec!["--compress-all"],
+                Some(false) => vec!["--compress=false"],
+                None => Vec::new(),
+            },
         })
+    }
+
+    /// Refuses the options of one source, if they differ from the build's in what only a whole build can have.
+    pub fn check_part_of(&self, whole: &Options, source: &str) -> Result<()> {
+        let general = |Options { flags, .. }: &Options| {
+            let runtimes = [flags.runtime.clone(), flags.device_runtime.clone()];
+            (
+                flags.rdc,
+                flags.lto,
+                flags.verbose,
+                flags.link.clone(),
+                flags.host_compiler.clone(),
+                flags.keep_dir.clone(),
+                runtimes,
+            )
+        };
+        if general(self) == general(whole) {
+            return Ok(());
+        }
+        Err(invalid(format!(
+            "a `flag_for` of {source} concerns linking, the host compiler or the log, which all sources share"
+        ))
+        .help("give it to `flag`, or move the source to a `Build` of its own"))
     }
 
     /// The setters' folders and macros, as GCC, clang and NVRTC take them.
@@ -94,6 +128,18 @@ fn includes(cx: &Context, settings: &Settings, toolkit: &Toolkit, libraries: &[L
         dirs.extend(library.visible_headers(cx, toolkit)?.map(|dir| files::text(&dir)));
     }
     Ok(dirs)
+}
+
+fn instances(kernels: &[String]) -> Result<String> {
+    let mut code = String::new();
+    for kernel in kernels {
+        if !kernel.ends_with('>') || !kernel.contains('<') || kernel.contains([';', '#']) || kernel.contains("//") {
+            return Err(invalid(format!("{kernel:?} is not an instance of a template"))
+                .help("write it like \"scale<float, 4>\""));
+        }
+        code += &format!("\n#line 1 \"instantiate in build.rs\"\ntemplate __global__ decltype({kernel}) {kernel};\n");
+    }
+    Ok(code)
 }
 
 fn plugins(settings: &Settings) -> Result<Vec<(PathBuf, PassTarget)>> {

@@ -54,6 +54,36 @@ pub struct Settings {
     pub fast_compile: bool,
     pub split_compile: Option<u32>,
     pub plugins: Vec<(PathBuf, PassTarget)>,
+    pub compress: Option<bool>,
     pub ptx: bool,
     pub launchers: bool,
+    /// Kernel templates with their arguments.
+    pub instances: Vec<String>,
+}
+
+/// What one source gets beside the build's settings.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Own {
+    pub flags: Vec<String>,
+    pub defines: Vec<String>,
+    pub includes: Vec<String>,
+    pub instances: Vec<String>,
+}
+
+impl Settings {
+    pub fn with(&self, own: &Own) -> Settings {
+        let mut settings = self.clone();
+        for define in &own.defines {
+            settings.defines.retain(|earlier| earlier.split('=').next() != define.split('=').next());
+            settings.defines.push(define.clone());
+        }
+        settings.flags.extend_from_slice(&own.flags);
+        settings.includes = [&own.includes[..], &self.includes].concat();
+        Settings { instances: own.instances.clone(), ..settings }
+    }
+}
+
+/// A macro as it follows `-D`.
+pub fn definition(name: &str, value: Option<&str>) -> String {
+    value.map_or(name.to_owned(), |value| format!("{name}={value}"))
 }

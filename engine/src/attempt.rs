@@ -126,7 +126,8 @@ impl<'a> Attempt<'a> {
         };
 
         let mut state = lock(&self.state);
-        let timing = Timing { start, lane: slot.lane, restored, after: state.graph.writers_for(&action) };
+        let timing =
+            Timing { start, lane: slot.lane, restored, is_part: false, after: state.graph.writers_for(&action) };
         services.observer.action_finished(self.job, &action, &timing);
         if !restored {
             state.actions_run += 1;
@@ -166,7 +167,7 @@ impl<'a> Attempt<'a> {
         let hooks = &self.job.recipe.hooks;
         hooks.check(call)?;
         services.observer.action_started(self.job, call);
-        let (source, action) = (self.job.source.clone(), call.action.name.clone());
+        let (source, action) = (self.job.label(), call.action.name.clone());
         let Report { messages, read } = match self.drive(call, slot, services)? {
             Exit::Succeeded(report) => report,
             Exit::Failed(messages) if !hooks.reports_kill(&messages) => {
@@ -264,9 +265,9 @@ impl<'a> Attempt<'a> {
         let notes: String = state.notes.iter().map(|note| format!("; {note}")).collect();
         let rebuilt = Some(format!("{reason}; {} of {} steps ran{notes}", state.actions_run, nodes.len()));
         let messages = nodes.into_iter().map(|node| node.messages).filter(|text| !text.is_empty()).collect();
-        let outcome = Outcome { messages, manifest, rebuilt };
+        let outcome = Outcome { messages, results: blobs, manifest, rebuilt };
         if is_storable {
-            job_cache::save(&outcome, &blobs, stored);
+            job_cache::save(&outcome, stored);
         }
         Ok(Progress::Finished(outcome))
     }

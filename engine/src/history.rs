@@ -19,7 +19,7 @@ pub struct History {
 impl History {
     pub fn load(store: &dyn Store, job: &Job) -> History {
         let source = files::text(&files::absolute(&files::path(&job.source)));
-        let key = job.history.as_ref().map(|name| Digest::of_list(["last build", name, &source]));
+        let key = job.history.as_ref().map(|name| Digest::of_list(["last build", name, &source, &job.variant]));
         let (record, mut durations) = (key.and_then(|key| store.record(key)), HashMap::new());
         record.as_ref().unwrap_or(&Record::default()).each(&mut |row| {
             if let ["duration", action, millis] = *row {

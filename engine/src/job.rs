@@ -49,6 +49,8 @@ pub struct Job {
     pub recipe: Arc<Recipe>,
     /// The source's path; or for a job that has only given files, words that name it.
     pub source: String,
+    /// Tells it, for people, from other jobs of the same source. It is empty if there are none.
+    pub variant: String,
     /// The value of [`Arg::Id`](crate::Arg::Id).
     pub id: String,
     /// Its first files, by their names in its folder.
@@ -71,6 +73,7 @@ impl Job {
         Job {
             recipe,
             source: source.to_owned(),
+            variant: String::new(),
             id: String::new(),
             given: Vec::new(),
             results: Vec::new(),
@@ -79,6 +82,11 @@ impl Job {
             kept_dir: None,
             is_urgent: false,
         }
+    }
+
+    /// Its source and its variant, for messages.
+    pub fn label(&self) -> String {
+        if self.variant.is_empty() { self.source.clone() } else { format!("{} [{}]", self.source, self.variant) }
     }
 
     /// The manifest, with no inputs yet.
@@ -105,6 +113,8 @@ impl Job {
 pub struct Outcome {
     /// What each action printed, if anything, in the order of the plan.
     pub messages: Vec<String>,
+    /// The digest of each result, if they are in the store.
+    pub results: Vec<Digest>,
     /// What the results depend on.
     pub manifest: Manifest,
     /// Why it was built; nothing if its results were restored.

@@ -22,16 +22,20 @@ pub fn restore(job: &Job, manifest: &Manifest, stored: &StoredInputs, checked: &
             files::update(destination, &bytes)?;
         }
         let manifest = Manifest { inputs, ..manifest.clone() };
-        return Ok(Some(Outcome { messages: messages.to_vec(), manifest, rebuilt: None }));
+        return Ok(Some(Outcome {
+            messages: messages.to_vec(),
+            results: digests(results).collect(),
+            manifest,
+            rebuilt: None,
+        }));
     }
     Ok(None)
 }
 
-/// `results` are the blobs of the job's results, in their order.
-pub fn save(outcome: &Outcome, results: &[Digest], stored: &StoredInputs) {
+pub fn save(outcome: &Outcome, stored: &StoredInputs) {
     let key = outcome.manifest.key();
     let inputs: Vec<Digest> = outcome.manifest.inputs.iter().map(|inputs| stored.put(inputs)).collect();
-    let (inputs, results) = (list(&inputs), list(results));
+    let (inputs, results) = (list(&inputs), list(&outcome.results));
     let mut newest = vec![inputs.as_str(), results.as_str()];
     newest.extend(outcome.messages.iter().map(String::as_str));
     let (mut variants, mut count) = (Record::of(&newest), 1);

@@ -12,6 +12,8 @@ pub struct Timing {
     pub lane: usize,
     /// Whether its outputs came from the store.
     pub restored: bool,
+    /// Whether it is a part of a driver's work, which that driver's own time spans.
+    pub is_part: bool,
     /// The names of the job's actions that it waited for.
     pub after: Vec<String>,
 }

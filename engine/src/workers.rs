@@ -150,7 +150,11 @@ impl Workers<'_> {
         let (call, start) = (Call { action, stop, ..*self.call }, Instant::now());
         self.observer.action_started(self.job, &call);
         let exit = self.executor.run(&call)?;
-        self.observer.action_finished(self.job, action, &Timing { start, lane, restored: false, after: Vec::new() });
+        self.observer.action_finished(
+            self.job,
+            action,
+            &Timing { start, lane, restored: false, is_part: true, after: Vec::new() },
+        );
         match exit {
             Exit::Killed => Err(Error::Killed { source: self.job.source.clone(), action: action.name.clone() }),
             exit => Ok(exit),

@@ -8,7 +8,10 @@ use crate::decision::archs::Archs;
 use crate::decision::proof::Proof;
 use crate::emit::compile_db;
 use crate::error::Result;
-use crate::plan::{Plan, Products};
+use crate::flags::Flag;
+use crate::options::Options;
+use crate::plan::{Plan, Planner, Products};
+use crate::settings::{Own, Settings};
 use crate::{files, package, rust};
 use engine::{Digest, Given, Job};
 use std::path::{Path, PathBuf};
@@ -25,27 +28,45 @@ pub struct Built<'a> {
     pub sources: Vec<Compiled<'a>>,
     /// The result of the device link, if there is one.
     pub linked: Option<PathBuf>,
+    /// The flags that only some sources have, for the host compiler and the CUDA compiler.
+    pub own_flags: Vec<Flag>,
 }
 
 /// The jobs of one output, as they are collected.
 struct Jobs<'a> {
     cx: &'a Context,
     decision: &'a Decision,
+    settings: &'a Settings,
     name: &'a str,
     /// The folder of the results.
     dir: PathBuf,
     list: Vec<Job>,
+    /// The options for each set of a source's own settings.
+    options: Vec<(Own, Options)>,
 }
 
-pub fn run<'a>(cx: &Context, decision: &Decision, name: &str, sources: &'a [Source]) -> Result<Built<'a>> {
+pub fn run<'a>(
+    cx: &Context,
+    decision: &Decision,
+    settings: &Settings,
+    name: &str,
+    sources: &'a [Source],
+) -> Result<Built<'a>> {
     let kind = if decision.options.image { "images" } else { "objects" };
-    let mut jobs = Jobs { cx, decision, name, dir: cx.env.out_dir()?.join(format!("{name}-{kind}")), list: Vec::new() };
+    let dir = cx.env.out_dir()?.join(format!("{name}-{kind}"));
+    let mut jobs = Jobs { cx, decision, settings, name, dir, list: Vec::new(), options: Vec::new() };
     let sources = jobs.add_sources(sources)?;
     let linked = jobs.add_device_link(&sources)?;
+    decision.archs.warn_if_guessed(cx);
 
     // Before compiling, so that an editor can help with the errors.
     let cuda = sources.iter().filter(|compiled| compiled.language == Language::Cuda);
-    let entries = cuda.map(|Compiled { source, archs, .. }| (source.path.as_str(), archs[0], source.limit.is_some()));
+    let entries = cuda.map(|Compiled { source, archs, .. }| compile_db::Entry {
+        source: &source.path,
+        arch: archs[0],
+        is_limited: source.limit.is_some(),
+        options: jobs.options_of(source),
+    });
     compile_db::update(cx, decision, name, &entries.collect::<Vec<_>>());
 
     let proof = decision.proof(cx)?;
@@ -53,15 +74,16 @@ pub fn run<'a>(cx: &Context, decision: &Decision, name: &str, sources: &'a [Sour
     jobs.list.extend(trial.iter().map(|trial| trial.job.clone()));
     decision.runner(cx, name).run(&jobs.list)?;
     proof.iter().zip(&trial).try_for_each(|(proof, trial)| proof.pass(trial))?;
-    if decision.options.flags.keeps_files {
+    if jobs.options.iter().any(|(_, options)| options.flags.keeps_files) {
         cx.cargo.warn(format!("the intermediate files of {name} are in {}", jobs.kept_dir().display()));
     }
-    Ok(Built { sources, linked })
+    let own = jobs.options.iter().filter(|(own, _)| !own.flags.is_empty()).map(|(_, options)| &options.flags);
+    Ok(Built { sources, linked, own_flags: own.flat_map(|flags| [&flags.host[..], &flags.device].concat()).collect() })
 }
 
 impl Jobs<'_> {
     fn add_sources<'s>(&mut self, sources: &'s [Source]) -> Result<Vec<Compiled<'s>>> {
-        let (decision, planner) = (self.decision, self.decision.planner(self.cx));
+        let decision = self.decision;
         // Kernels in anonymous namespaces get global symbols, so two libraries must never share an id.
         let scope = if decision.options.image {
             String::new()
@@ -69,7 +91,7 @@ impl Jobs<'_> {
             format!("{} {}", package::identity(self.cx), self.name)
         };
         let out_dir = files::text(&self.cx.env.out_dir()?);
-        let (mut plans, mut compiled) = (Vec::<(Language, Vec<Arch>, Plan)>::new(), Vec::new());
+        let (mut plans, mut compiled) = (Vec::<(Language, Vec<Arch>, &Own, Plan)>::new(), Vec::new());
         for source in sources {
             let archs = match &source.limit {
                 Some(limit) => Archs::limited(&decision.archs.list, limit, &decision.toolkit)?,
@@ -78,24 +100,45 @@ impl Jobs<'_> {
             if archs.is_empty() {
                 continue;
             }
-            let language = if decision.options.flags.all_is_cuda { Language::Cuda } else { source.language };
-            let known = plans.iter().position(|plan| plan.0 == language && plan.1 == archs);
+            self.read_options(source)?;
+            let planner = Planner { options: self.options_of(source), ..decision.planner(self.cx) };
+            let language = if planner.options.flags.all_is_cuda { Language::Cuda } else { source.language };
+            let known = plans.iter().position(|plan| plan.0 == language && plan.1 == archs && *plan.2 == source.own);
             if known.is_none() {
                 let plan = match language {
                     Language::Cuda => planner.cuda(&archs)?,
                     language => planner.host_source(decision.host()?, language == Language::C)?,
                 };
-                plans.push((language, archs.clone(), plan));
+                plans.push((language, archs.clone(), &source.own, plan));
             }
             // Named by the path that OUT_DIR is not part of, so that archives are the same everywhere.
             let stable = source.path.strip_prefix(&out_dir).unwrap_or(&source.path);
+            let stable =
+                if source.variant.is_empty() { stable.to_owned() } else { format!("{stable} {}", source.variant) };
             let stem =
-                format!("{}-{}", rust::sanitize(&files::name(stable.as_ref())), &Digest::of(stable).short()[..8]);
-            let plan = &plans[known.unwrap_or(plans.len() - 1)].2;
-            let products = self.add(plan, &source.path, &format!("{scope}{stable}"), &stem);
+                format!("{}-{}", rust::sanitize(&files::name(stable.as_ref())), &Digest::of(&stable).short()[..8]);
+            let plan = &plans[known.unwrap_or(plans.len() - 1)].3;
+            let products = self.add(plan, &source.path, &source.variant, &format!("{scope}{stable}"), &stem);
             compiled.push(Compiled { source, language, archs, products });
         }
         Ok(compiled)
+    }
+
+    fn read_options(&mut self, source: &Source) -> Result<()> {
+        let Decision { toolkit, libraries, options: whole, .. } = self.decision;
+        if self.options.iter().all(|(own, _)| *own != source.own) {
+            let options = match source.own == Own::default() {
+                true => whole.clone(),
+                false => Options::new(self.cx, &self.settings.with(&source.own), toolkit, libraries, whole.image)?,
+            };
+            options.check_part_of(whole, &source.path)?;
+            self.options.push((source.own.clone(), options));
+        }
+        Ok(())
+    }
+
+    fn options_of(&self, source: &Source) -> &Options {
+        self.options.iter().find(|(own, _)| *own == source.own).map_or(&self.decision.options, |(_, options)| options)
     }
 
     /// `sources` are those of the jobs so far, in their order.
@@ -112,18 +155,18 @@ impl Jobs<'_> {
         let objects: Vec<&Path> = after.iter().map(|&at| &*sources[at].products.main).collect();
         let inputs: Vec<String> = objects.iter().map(|object| files::name(object)).collect();
         let plan = self.decision.planner(self.cx).device_link(self.decision.host()?, &archs, &inputs)?;
-        let linked = self.add(&plan, &format!("the device code of {}", self.name), "", "device-link").main;
+        let linked = self.add(&plan, &format!("the device code of {}", self.name), "", "", "device-link").main;
         let job = self.list.last_mut().expect("it was just added");
         job.given.extend(inputs.into_iter().zip(objects).map(|(name, object)| (name, Given::Copy(object.to_owned()))));
         job.after = after;
         Ok(Some(linked))
     }
 
-    fn add(&mut self, plan: &Plan, source: &str, scope: &str, stem: &str) -> Products {
+    fn add(&mut self, plan: &Plan, source: &str, variant: &str, scope: &str, stem: &str) -> Products {
         let ending = if self.decision.options.image { "fatbin" } else { "o" };
         let (job, products) = plan.job(source, scope, self.dir.join(format!("{stem}.{ending}")));
         let kept_dir = plan.keeps_files.then(|| self.kept_dir().join(stem));
-        self.list.push(Job { history: Some(self.name.to_owned()), kept_dir, ..job });
+        self.list.push(Job { history: Some(self.name.to_owned()), variant: variant.to_owned(), kept_dir, ..job });
         products
     }
 

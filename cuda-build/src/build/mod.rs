@@ -3,6 +3,7 @@
 mod jobs;
 pub(crate) mod names;
 pub(crate) mod outputs;
+mod some_files;
 mod sources;
 
 use crate::arch::Arch;
@@ -11,9 +12,10 @@ use crate::decision::archs::Archs;
 use crate::decision::{Decision, Purpose};
 use crate::error::Result;
 use crate::files;
-use crate::settings::{Compiler, PassTarget, Settings};
+use crate::settings::{self, Compiler, PassTarget, Settings};
 use crate::toolkit::library::Library;
 use crate::toolkit::search;
+use some_files::Addition;
 use std::path::{Path, PathBuf};
 
 /// CUDA sources and how to build them.
@@ -33,6 +35,8 @@ pub struct Build {
     excludes: Vec<String>,
     /// A pattern, and the architectures that its files are limited to.
     limits: Vec<(String, String)>,
+    /// A pattern, and what its files get beside the build's settings.
+    additions: Vec<(String, Addition)>,
     exports: Vec<PathBuf>,
     pub(crate) settings: Settings,
 }
@@ -78,7 +82,7 @@ impl Build {
     /// cuda_build::Build::new().define("TILE", "32").define("NDEBUG", None);
     /// ```
     pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
-        self.settings.defines.push(value.into().map_or(name.to_owned(), |value| format!("{name}={value}")));
+        self.settings.defines.push(settings::definition(name, value.into()));
         self
     }
 
@@ -113,7 +117,7 @@ impl Build {
     /// Builds the sources that match `pattern` only for some of the chosen architectures.
     ///
     /// `"80+"` keeps 80 and later. `"90a"` keeps 90 alone, and builds it as `sm_90a`. A source with
-    /// no architecture left is not built.
+    /// no architecture left is not built. For one that is, Rust gets a cfg such as `cuda_module = "gemm_bf16"`.
     ///
     /// ```
     /// cuda_build::Build::new().glob("cuda/*.cu").limit_archs("*_bf16.cu", "80+");
@@ -167,6 +171,14 @@ impl Build {
     /// include (`--split-compile`; CUDA 12.1 and later). It can change the device code.
     pub fn split_compile(&mut self, threads: u32) -> &mut Self {
         self.settings.split_compile = Some(threads);
+        self
+    }
+
+    /// Compresses all device code as tightly as the toolkit can, or none of it. By default nvcc compresses only PTX.
+    ///
+    /// From CUDA 12.8 on, compressed code needs a driver for CUDA 12.4 or later.
+    pub fn compress(&mut self, enabled: bool) -> &mut Self {
+        self.settings.compress = Some(enabled);
         self
     }
 

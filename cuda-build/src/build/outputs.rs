@@ -15,7 +15,7 @@ use crate::plan::Products;
 use crate::settings::Settings;
 use crate::toolkit::library::Library;
 use crate::toolkit::search;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 fn invalid(summary: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidSetting, summary)
@@ -29,10 +29,13 @@ pub fn compile(build: &Build, cx: &Context, name: &str) -> Result<()> {
             return Err(invalid("launchers are made for embedded kernels").help("call `embed` in place of `compile`"));
         }
         if only_docs(&build.settings, cx) {
+            emit_cfgs(cx, name, &sources, &[]);
             return Ok(());
         }
-        let (decision, built) =
-            Decision::with(cx, &build.settings, Purpose::Library, &|decision| jobs::run(cx, decision, name, &sources))?;
+        let (decision, built) = Decision::with(cx, &build.settings, Purpose::Library, &|decision| {
+            jobs::run(cx, decision, &build.settings, name, &sources)
+        })?;
+        emit_cfgs(cx, name, &sources, &built.sources);
         let (host, flags) = (decision.host()?, &decision.options.flags);
         let objects: Vec<_> =
             built.sources.into_iter().map(|source| source.products.main).chain(built.linked).collect();
@@ -40,7 +43,7 @@ pub fn compile(build: &Build, cx: &Context, name: &str) -> Result<()> {
         let linker = Linker::new(cx, &decision.toolkit)?;
         let archive = archive::write(cx, name, &objects)?;
         linker.own_archive(&archive);
-        link_line::for_flags(&linker, &decision)?;
+        link_line::for_flags(&linker, &decision, &built.own_flags)?;
         let mut libraries = decision.libraries.iter().filter(|located| located.library != Library::Runtime);
         libraries.try_for_each(|located| linker.shared(located))?;
         linker.runtime(host, flags)
@@ -60,20 +63,20 @@ pub fn embed(build: &Build, cx: &Context, name: &str) -> Result<()> {
                 .help("add features = [\"launchers\"] to cuda-build in [build-dependencies]"));
         }
         let (compiled, version) = images(&build.settings, cx, name, &sources)?;
-        let paths: Vec<String> = sources.iter().map(|source| source.path.clone()).collect();
-        let names: HashMap<&String, String> = paths.iter().zip(embed::module_names(&paths)).collect();
+        let names = module_names(&sources);
+        emit_cfgs(cx, name, &sources, &compiled);
 
         let (items, shared) = (vec![String::new(); compiled.len()], String::new());
         #[cfg(feature = "launchers")]
         let (items, shared) = if build.settings.launchers {
             let outputs =
-                compiled.iter().map(|file| (names[&file.source.path].as_str(), file.products.launchers.as_ref()));
+                compiled.iter().map(|file| (names[&file.source.id()].as_str(), file.products.launchers.as_ref()));
             crate::launchers::join(cx, &outputs.collect::<Vec<_>>())?
         } else {
             (items, shared)
         };
         let module = |(Compiled { source, archs, products, .. }, launchers): (Compiled, String)| Module {
-            name: names[&source.path].clone(),
+            name: names[&source.id()].clone(),
             source: source.path.clone(),
             archs: arch::code_names(&archs),
             image: products.main,
@@ -84,6 +87,27 @@ pub fn embed(build: &Build, cx: &Context, name: &str) -> Result<()> {
         let text = embed::source(&out_dir, &version, &shared, &modules);
         Ok(files::update(&out_dir.join(format!("{name}.rs")), text.as_bytes())?)
     })
+}
+
+fn module_names(sources: &[Source]) -> HashMap<(&str, &str), String> {
+    let ids: Vec<(&str, &str)> = sources.iter().map(Source::id).collect();
+    ids.iter().copied().zip(embed::module_names(&ids)).collect()
+}
+
+/// Tells Rust which of the sources with limited architectures were built.
+fn emit_cfgs(cx: &Context, output: &str, sources: &[Source], built: &[Compiled]) {
+    if sources.iter().all(|source| source.limit.is_none()) {
+        return;
+    }
+    let (names, built) = (module_names(sources), HashSet::<_>::from_iter(built.iter().map(|file| file.source.id())));
+    for source in sources.iter().filter(|source| source.limit.is_some()) {
+        for value in [names[&source.id()].clone(), format!("{output}::{}", names[&source.id()])] {
+            cx.cargo.directive("rustc-check-cfg", format!("cfg(cuda_module, values({value:?}))"));
+            if built.contains(&source.id()) {
+                cx.cargo.directive("rustc-cfg", format!("cuda_module={value:?}"));
+            }
+        }
+    }
 }
 
 /// Each source with the image that holds its code, and the toolkit's version.
@@ -102,7 +126,7 @@ fn images<'a>(
         return Ok((sources.iter().map(blank).collect(), String::new()));
     }
     let (decision, mut built) =
-        Decision::with(cx, settings, Purpose::Image, &|decision| jobs::run(cx, decision, name, sources))?;
+        Decision::with(cx, settings, Purpose::Image, &|decision| jobs::run(cx, decision, settings, name, sources))?;
     if let Some(linked) = built.linked {
         for source in &mut built.sources {
             // Linking leaves only machine code.

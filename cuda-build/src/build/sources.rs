@@ -1,10 +1,12 @@
 //! The list of source files.
 
 use super::Build;
+use super::some_files::Addition;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, WHERE_PATHS_START};
 use crate::files;
 use crate::package::portable;
+use crate::settings::Own;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -18,11 +20,26 @@ pub enum Language {
     Cxx,
 }
 
+#[derive(Clone)]
 pub struct Source {
     pub path: String,
+    /// Empty for a source that has none.
+    pub variant: String,
     pub language: Language,
     /// The architectures that it is limited to.
     pub limit: Option<String>,
+    pub own: Own,
+}
+
+impl Source {
+    /// No other source of its build has the same.
+    pub fn id(&self) -> (&str, &str) {
+        (&self.path, &self.variant)
+    }
+}
+
+fn invalid(summary: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidSetting, summary)
 }
 
 pub fn list(build: &Build, cx: &Context) -> Result<Vec<Source>> {
@@ -31,65 +48,90 @@ pub fn list(build: &Build, cx: &Context) -> Result<Vec<Source>> {
         paths.extend(expand(cx, pattern)?);
     }
     if paths.len() > MOST_SOURCES {
-        return Err(Error::new(ErrorKind::InvalidSetting, format!("the build has more than {MOST_SOURCES} sources"))
-            .help("narrow the pattern, or split the build"));
+        return Err(too_many());
     }
+    let named = build.additions.iter().filter(|(_, addition)| addition.adds_its_file());
+    paths.extend(named.map(|(path, _)| PathBuf::from(path)).filter(|path| path.is_file()));
     let excludes = build.excludes.iter().map(|text| pattern(cx, text)).collect::<Result<Vec<_>>>()?;
     let limits =
         build.limits.iter().map(|(text, archs)| Ok((pattern(cx, text)?, archs))).collect::<Result<Vec<_>>>()?;
-    let mut seen = HashSet::new();
-    let mut sources = Vec::new();
+    let additions = build
+        .additions
+        .iter()
+        .map(|(text, addition)| Ok((pattern(cx, text)?, addition)))
+        .collect::<Result<Vec<_>>>()?;
+    let (mut seen, mut sources) = (HashSet::new(), Vec::new());
     for given in paths {
         let path = portable(cx, &given);
         if seen.insert(path.clone()) && !excludes.iter().any(|pattern| matches(pattern, &path)) {
             let limit = limits.iter().rfind(|(pattern, _)| matches(pattern, &path)).map(|(_, archs)| archs.to_string());
-            sources.push(Source { language: check(&given)?, path, limit });
+            let own: Vec<&Addition> =
+                additions.iter().filter(|(pattern, _)| matches(pattern, &path)).map(|pair| pair.1).collect();
+            let source = Source { language: check(&given)?, path, variant: String::new(), limit, own: Own::default() };
+            sources.extend(variants(source, &own)?);
+        }
+        if sources.len() > MOST_SOURCES {
+            return Err(too_many());
         }
     }
-    if let Some((unused, _)) = limits.iter().find(|(pattern, _)| !seen.iter().any(|path| matches(pattern, path))) {
-        return Err(Error::new(ErrorKind::InvalidSetting, format!("limit_archs(\"{unused}\") matches no source"))
+    let limits = limits.iter().map(|(pattern, _)| ("limit_archs", pattern));
+    let mut patterns = limits.chain(additions.iter().map(|(pattern, addition)| (addition.setter(), pattern)));
+    if let Some((setter, unused)) = patterns.find(|(_, pattern)| !seen.iter().any(|path| matches(pattern, path))) {
+        return Err(invalid(format!("{setter}(\"{unused}\") matches no source"))
             .help("give the path of a source of this build, or a pattern for several"));
     }
     if sources.is_empty() {
-        return Err(Error::new(ErrorKind::InvalidSetting, "the build has no sources")
-            .help("add some with `file` or `glob`, and check `exclude`"));
+        return Err(invalid("the build has no sources").help("add some with `file` or `glob`, and check `exclude`"));
     }
     Ok(sources)
+}
+
+fn too_many() -> Error {
+    invalid(format!("the build has more than {MOST_SOURCES} sources")).help("narrow the pattern, or split the build")
+}
+
+/// The source with its own settings, or each of its variants.
+fn variants(mut source: Source, additions: &[&Addition]) -> Result<Vec<Source>> {
+    additions.iter().for_each(|addition| addition.apply(&mut source.own));
+    let mut variants = Vec::<Source>::new();
+    for addition in additions {
+        let Addition::Variant(name, defines) = addition else { continue };
+        let is_plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if !is_plain || variants.iter().any(|other| other.variant == *name) {
+            return Err(invalid(format!("{name:?} cannot name a variant of {}", source.path))
+                .help("give each variant a name of its own, of letters, digits, `_` and `-`"));
+        }
+        let mut variant = Source { variant: name.clone(), ..source.clone() };
+        variant.own.defines.extend_from_slice(defines);
+        variants.push(variant);
+    }
+    Ok(if variants.is_empty() { vec![source] } else { variants })
 }
 
 fn check(path: &Path) -> Result<Language> {
     let shown = path.display();
     if path.to_str().is_none_or(|text| text.contains(char::is_control)) {
-        return Err(Error::new(
-            ErrorKind::InvalidSetting,
-            format!("the name {path:?} is not text that cargo can watch"),
-        )
-        .help("rename it in UTF-8, with no line breaks"));
+        return Err(invalid(format!("the name {path:?} is not text that cargo can watch"))
+            .help("rename it in UTF-8, with no line breaks"));
     }
     let Some(file) = std::fs::metadata(path).ok().filter(|file| file.is_file()) else {
-        return Err(
-            Error::new(ErrorKind::InvalidSetting, format!("the source {shown} does not exist")).help(WHERE_PATHS_START)
-        );
+        return Err(invalid(format!("the source {shown} does not exist")).help(WHERE_PATHS_START));
     };
     if file.len() > LARGEST_SOURCE {
-        return Err(Error::new(
-            ErrorKind::InvalidSetting,
-            format!("{shown} is larger than {} MiB", LARGEST_SOURCE >> 20),
-        )
-        .help("load such data when the program runs"));
+        return Err(invalid(format!("{shown} is larger than {} MiB", LARGEST_SOURCE >> 20))
+            .help("load such data when the program runs"));
     }
     match path.extension().and_then(|ending| ending.to_str()).unwrap_or_default() {
         "c" => Ok(Language::C),
         ending if ending.eq_ignore_ascii_case("cu") => Ok(Language::Cuda),
         ending if ["c", "cc", "cpp", "cxx"].contains(&ending.to_lowercase().as_str()) => Ok(Language::Cxx),
-        _ => Err(Error::new(ErrorKind::InvalidSetting, format!("{shown} is not a .cu, .c, .cc, .cpp or .cxx file"))
+        _ => Err(invalid(format!("{shown} is not a .cu, .c, .cc, .cpp or .cxx file"))
             .help("headers need not be listed: they are found and watched")),
     }
 }
 
 fn bad_pattern(text: &str, cause: glob::PatternError) -> Error {
-    Error::new(ErrorKind::InvalidSetting, format!("\"{text}\" is not a pattern: {}", cause.msg))
-        .help("write it like \"kernels/**/*.cu\"")
+    invalid(format!("\"{text}\" is not a pattern: {}", cause.msg)).help("write it like \"kernels/**/*.cu\"")
 }
 
 fn pattern(cx: &Context, text: &str) -> Result<glob::Pattern> {
@@ -124,7 +166,7 @@ fn expand(cx: &Context, text: &str) -> Result<Vec<PathBuf>> {
         _ => cx.cargo.watch_tree(&base),
     }
     if found.is_empty() {
-        return Err(Error::new(ErrorKind::InvalidSetting, format!("no file matches \"{text}\""))
+        return Err(invalid(format!("no file matches \"{text}\""))
             .help("patterns start at the folder that holds Cargo.toml; `**` crosses folders"));
     }
     Ok(found.into_iter().filter(|path| !path.is_dir()).collect())

@@ -20,6 +20,8 @@ pub struct Archs {
     /// Whether a variable or the build script named them.
     #[cfg_attr(not(any(feature = "cmake", feature = "tool")), expect(dead_code))]
     pub is_explicit: bool,
+    /// Whether there was neither a setting nor a GPU to go by.
+    is_guessed: bool,
 }
 
 impl Archs {
@@ -27,16 +29,32 @@ impl Archs {
     pub fn choose(cx: &Context, toolkit: &Toolkit, crate_list: Option<&str>) -> Result<Self> {
         let supported = toolkit.supported_archs();
         let asked = cx.env.first(&VARIABLES).or(crate_list.map(|list| ("the build script", list)));
+        let mut is_guessed = false;
         let (reason, list) = match asked {
             Some((origin, text)) => (format!("from {origin}"), explicit(cx, toolkit, text, origin)?),
             None => match local(cx, supported) {
                 list if list.is_empty() => {
+                    is_guessed = true;
                     ("each major family, as no usable GPU was found".to_owned(), with_ptx(majors(supported)))
                 }
                 list => ("the local GPUs".to_owned(), with_ptx(list)),
             },
         };
-        Ok(Archs { list: merged(list), reason, is_explicit: asked.is_some() })
+        Ok(Archs { list: merged(list), reason, is_explicit: asked.is_some(), is_guessed })
+    }
+
+    /// Says, once for each build script, that a guess multiplies the time.
+    pub(crate) fn warn_if_guessed(&self, cx: &Context) {
+        static WARNED: std::sync::Once = std::sync::Once::new();
+        if self.is_guessed {
+            let ids: Vec<String> = self.list.iter().map(Arch::id).collect();
+            let text = format!(
+                "no GPU was found, so this builds for {} architectures ({}); for a faster build, name yours, as in CUDAARCHS=89",
+                ids.len(),
+                ids.join(", ")
+            );
+            WARNED.call_once(|| cx.cargo.warn(text));
+        }
     }
 
     /// The part of the list that a file limited to `limit` is built for.

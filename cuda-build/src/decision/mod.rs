@@ -123,8 +123,8 @@ impl Decision {
     }
 
     /// The host compiler's flags that change what a header means, for a clang tool that may not know the others.
-    pub(crate) fn host_args_for_clang(&self) -> Vec<String> {
-        let flags = self.host.iter().flat_map(|host| &host.flags).chain(&self.options.flags.host);
+    pub(crate) fn host_args_for_clang(&self, options: &Options) -> Vec<String> {
+        let flags = self.host.iter().flat_map(|host| &host.flags).chain(&options.flags.host);
         flags
             .flat_map(|flag| if gnu::concerns_layout(flag) { flag.words.clone() } else { flag.preprocessor_args() })
             .collect()

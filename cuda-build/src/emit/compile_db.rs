@@ -8,6 +8,7 @@ use crate::context::Context;
 use crate::decision::Decision;
 use crate::error::Result;
 use crate::flags::{self, Flag};
+use crate::options::Options;
 use crate::plan::clang;
 use crate::settings::Compiler;
 use crate::{cache, files, json, package};
@@ -18,8 +19,14 @@ const FILE: &str = "compile_commands.json";
 /// The newest architecture that clang 14 knows. A tool refuses one that it does not.
 const KNOWN_TO_ALL: u32 = 86;
 
-/// A CUDA source, with its oldest architecture and whether it is limited to such ones.
-type Entry<'a> = (&'a str, Arch, bool);
+/// A CUDA source.
+pub struct Entry<'a> {
+    pub source: &'a str,
+    /// Its oldest architecture, and whether it is limited to such ones.
+    pub arch: Arch,
+    pub is_limited: bool,
+    pub options: &'a Options,
+}
 
 /// The cache's folder for the workspace that `package_dir` is in.
 fn folder_name(package_dir: &Path) -> String {
@@ -61,8 +68,9 @@ fn translated(flag: &Flag) -> Option<&'static str> {
 }
 
 impl Part<'_> {
-    fn entries(&self, decision: &Decision, here: &Path, sources: &[Entry]) -> Result<String> {
-        let (mut options, out_dir) = (decision.options.clone(), self.cx.env.out_dir()?);
+    /// The arguments that sources with these options share, as JSON.
+    fn arguments(&self, decision: &Decision, options: &Options) -> Result<String> {
+        let (mut options, out_dir) = (options.clone(), self.cx.env.out_dir()?);
         for dir in options.includes.iter_mut().filter(|dir| Path::new(dir).starts_with(&out_dir)) {
             *dir = files::text(&self.copy_of(dir.as_ref(), &out_dir)?);
         }
@@ -77,18 +85,29 @@ impl Part<'_> {
             args.extend(options.flags.device.iter().filter_map(translated).map(String::from));
         }
         args.extend(clang::toolkit_args(self.cx, &decision.toolkit)?);
-        args.extend(decision.host_args_for_clang());
+        args.extend(decision.host_args_for_clang(&options));
+        Ok(args.iter().map(|arg| json::quote(arg)).collect::<Vec<_>>().join(", "))
+    }
 
-        let shared = args.iter().map(|arg| json::quote(arg)).collect::<Vec<_>>().join(", ");
-        let directory = json::quote(&files::text(here));
-        let entry = |&(source, arch, limited): &Entry| {
-            let gpu = if limited || arch.number() <= KNOWN_TO_ALL { arch.id() } else { KNOWN_TO_ALL.to_string() };
+    fn entries(&self, decision: &Decision, here: &Path, sources: &[Entry]) -> Result<String> {
+        let (directory, out_dir) = (json::quote(&files::text(here)), self.cx.env.out_dir()?);
+        let (mut text, mut shared, mut last) = (String::new(), String::new(), None::<&Entry>);
+        for entry in sources.iter().filter(|entry| !Path::new(entry.source).starts_with(&out_dir)) {
+            let Entry { source, arch, is_limited, options } = *entry;
+            // An editor shows one variant of a file, the first.
+            if last.is_some_and(|last| last.source == source) {
+                continue;
+            }
+            if last.replace(entry).is_none_or(|last| !std::ptr::eq(last.options, options)) {
+                shared = self.arguments(decision, options)?;
+            }
+            let gpu = if is_limited || arch.number() <= KNOWN_TO_ALL { arch.id() } else { KNOWN_TO_ALL.to_string() };
             let file = json::quote(&files::text(&files::absolute(source.as_ref())));
-            format!(
+            text += &format!(
                 "{{\"directory\": {directory}, \"file\": {file}, \"arguments\": [{shared}, \"--cuda-gpu-arch=sm_{gpu}\", \"-c\", {file}]}}\n"
-            )
-        };
-        Ok(sources.iter().filter(|(source, ..)| !Path::new(source).starts_with(&out_dir)).map(entry).collect())
+            );
+        }
+        Ok(text)
     }
 
     /// Generated headers are in a folder of one profile, so the database gets a copy that outlives it.

@@ -19,12 +19,12 @@ pub struct Module {
     pub launchers: String,
 }
 
-/// The file's stem; with as many of its folders before it as it takes to tell equal stems apart.
-pub fn module_names(sources: &[String]) -> Vec<String> {
-    let name = |source: &String, depth: usize| {
+/// The file's stem and its variant, if any; with as many folders before it as it takes to tell equal names apart.
+pub fn module_names(sources: &[(&str, &str)]) -> Vec<String> {
+    let name = |(source, variant): &(&str, &str), depth: usize| {
         let stem = files::text(&Path::new(source).with_extension(""));
         let parts: Vec<&str> = stem.split('/').collect();
-        sanitize(&parts[parts.len().saturating_sub(depth)..].join("_"))
+        sanitize(&format!("{} {variant}", parts[parts.len().saturating_sub(depth)..].join("_")))
     };
     let mut depths = vec![1; sources.len()];
     for _ in 0..8 {
@@ -84,7 +84,7 @@ pub mod {name} {{
 mod tests {
     #[test]
     fn equal_stems_are_told_apart_by_their_folders() {
-        let sources = ["k/a/add.cu", "k/b/add.cu", "k/my-op.v2.cu", "k/type.cu", "k/args.cu"].map(String::from);
+        let sources = ["k/a/add.cu", "k/b/add.cu", "k/my-op.v2.cu", "k/type.cu", "k/args.cu"].map(|path| (path, ""));
         assert_eq!(super::module_names(&sources), ["a_add", "b_add", "my_op_v2", "type_", "args_"]);
     }
 }

@@ -55,9 +55,9 @@ impl Mode {
 }
 
 /// Links what a build's own flags name, and what they imply.
-pub fn for_flags(linker: &Linker, decision: &Decision) -> Result<()> {
+pub fn for_flags(linker: &Linker, decision: &Decision, of_some_files: &[Flag]) -> Result<()> {
     let (host, flags) = (decision.host()?, &decision.options.flags);
-    let all = host.flags.iter().chain(&flags.host).chain(&flags.device);
+    let all = host.flags.iter().chain(&flags.host).chain(&flags.device).chain(of_some_files);
     link(linker, ".".as_ref(), &implied_by(host, all))?;
     // The crate's Rust, or another flag, may name a library in them.
     for dir in flags.link.iter().filter_map(|word| word.strip_prefix("-L")) {

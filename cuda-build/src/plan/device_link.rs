@@ -82,6 +82,7 @@ pub fn draft(planner: &Planner, host: &Host, archs: &[Arch], inputs: &[String]) 
     link = link
         .args((options.flags.device_runtime == "none").then_some("--cudadevrt=none"))
         .args(nvcc::gencode(&real, false, false))
+        .args(options.compression.iter().map(|option| format!("-Xfatbin={option}")))
         .args(options.flags.lto.then_some("-dlto"))
         .args(options.image.then_some("-fatbin"))
         .args(inputs)

@@ -2,7 +2,7 @@
 
 use super::nvcc::{self, Text, escaped};
 use super::{Draft, Planner, names, with_depfile, with_object_depfiles};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::files;
 use crate::flags::{self, Effect};
 use crate::host::{Family, Host};
@@ -13,6 +13,10 @@ const NAME: &str = "host compile";
 
 pub fn draft(planner: &Planner, host: &Host, is_c: bool) -> Result<Draft> {
     let options = planner.options;
+    if !options.instances.is_empty() {
+        let summary = "`instantiate` matches a source that is not CUDA";
+        return Err(Error::new(ErrorKind::InvalidSetting, summary).help("narrow its pattern to .cu files"));
+    }
     let mut args = planner.host_args(host, false);
     let action = if host.family == Family::Msvc {
         // cl.exe writes no depfile, but nvcc writes one for it.

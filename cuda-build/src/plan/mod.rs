@@ -7,7 +7,7 @@ mod device_link;
 mod drivers;
 mod hooks;
 mod host;
-mod names;
+pub(crate) mod names;
 mod nvcc;
 mod nvrtc;
 mod seal;
@@ -155,6 +155,16 @@ impl Planner<'_> {
         if self.options.image { names::IMAGE } else { names::OBJECT }
     }
 
+    /// The arguments that name the source to a preprocessor. Instances are in a file of their own, which follows it.
+    fn source_args(&self) -> Result<Vec<Arg>> {
+        if self.options.instances.is_empty() {
+            return Ok(vec![Arg::Source]);
+        }
+        let file = [("instances.cu".to_owned(), self.options.instances.clone().into_bytes())];
+        let path = crate::cache::header_folder(&self.cx.env, &file)?.join(&file[0].0);
+        Ok(vec!["-include".into(), Arg::Source, files::text(&path).into()])
+    }
+
     /// The host compiler's flags: the target's, then the user's.
     fn all_host_flags(&self) -> impl Iterator<Item = &Flag> {
         self.host.into_iter().flat_map(|host| &host.flags).chain(&self.options.flags.host)
@@ -202,6 +212,7 @@ impl Planner<'_> {
         if self.options.flags.rdc {
             pack = pack.args(["--cmdline=--compile-only", "--device-c"]);
         }
+        pack = pack.args(self.options.compression.iter().copied());
         for flag in &self.options.flags.device {
             pack = match flag.name.as_str() {
                 "--fatbin-options" => pack.args(&flag.values),

@@ -62,6 +62,7 @@ pub fn common_args(
             args.push(format!("{option}{}", spell(kind, &text)?));
         }
     }
+    args.extend(options.compression.iter().map(|option| format!("-Xfatbin={option}")));
     args.extend(flags::words(&options.flags.device));
     Ok(args)
 }
@@ -139,13 +140,13 @@ fn share(action: &mut Action, launcher: &[String]) {
 /// Whole calls of nvcc.
 fn whole(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
     let options = planner.options;
-    let common = common_args(planner, host, escaped)?;
+    let (common, source) = (common_args(planner, host, escaped)?, planner.source_args()?);
     let call = |name: String, args: Vec<String>, output: &str| {
         let mut call = action(planner, &name).args(&common).args(args).args(["-x", "cu"]);
         if options.flags.keeps_files {
             call = call.args(["--keep", "--keep-dir"]).arg(Arg::WorkDir);
         }
-        call = with_depfile(call.args([Arg::Source, "-o".into(), Arg::Output(output.to_owned())]));
+        call = with_depfile(call.args(source.clone()).args(["-o".into(), Arg::Output(output.to_owned())]));
         launch(&mut call, &options.launcher);
         Action { cost: 1.0, reuse: Reuse::Never, ..call }
     };

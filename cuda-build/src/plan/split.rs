@@ -26,6 +26,14 @@ pub fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Option<Dr
     let ptx_of = |arch| front_end(&actions, arch)?.outputs.iter().find(|name| name.ends_with(".ptx")).cloned();
     let ptx = archs.iter().filter_map(ptx_of).collect();
     let mut draft = Draft { ptx, actions, forced: vec![nvcc::RUNTIME_HEADER.to_owned()], ..Draft::default() };
+    let source = planner.source_args()?;
+    for action in draft.actions.iter_mut().filter(|action| action.args.contains(&"-E".into())) {
+        action.args = action
+            .args
+            .iter()
+            .flat_map(|arg| if *arg == Arg::Source { source.clone() } else { vec![arg.clone()] })
+            .collect();
+    }
     if options.launchers {
         let extra = nvcc::gencode(archs, false, false).into_iter().chain(["-G".into()]).collect();
         let Some(debug) = list(planner, host, extra, true)? else { return Ok(None) };

@@ -58,17 +58,19 @@ impl<'a> Report<'a> {
         let _ = files::append(file, Record::of(&[&self.label, &done, &all, &restored, started]).text());
     }
 
-    pub fn finish(&self, store: &DiskStore) {
+    /// Gives the timeline.
+    pub fn finish(&self, store: &DiskStore) -> String {
         journal::append(store, &lock(&self.finished).events);
         let text = format!("{{\"traceEvents\":[\n{}\n]}}\n", lock(&self.timeline).join(",\n"));
         self.timelines.iter().for_each(|path| drop(files::update(path, text.as_bytes())));
+        text
     }
 }
 
 impl Observer for Report<'_> {
     fn action_started(&self, job: &Job, call: &Call) {
         if is_source(job) {
-            self.show_progress(&format!("{}: {}", job.source, call.action.name));
+            self.show_progress(&format!("{}: {}", job.label(), call.action.name));
         }
         if let (Some(cargo), Tool::Program(program)) = (self.command_log, &call.action.tool) {
             cargo.warn(format!("#$ {} {}", program.display(), call.args().join(" ")));
@@ -77,10 +79,13 @@ impl Observer for Report<'_> {
 
     fn action_finished(&self, job: &Job, action: &Action, timing: &Timing) {
         let (at, length) = ((timing.start - self.start).as_micros(), timing.start.elapsed().as_micros());
-        let (source, step, lane) = (json::quote(&job.source), json::quote(&action.name), timing.lane);
+        let (source, step, lane) = (json::quote(&job.label()), json::quote(&action.name), timing.lane);
         let after = timing.after.iter().map(|name| json::quote(name)).collect::<Vec<_>>().join(",");
-        let args = format!(r#"{{"source":{source},"step":{step},"after":[{after}],"cached":{}}}"#, timing.restored);
-        let name = json::quote(&format!("{}: {}", job.source, action.name));
+        let args = format!(
+            r#"{{"source":{source},"step":{step},"after":[{after}],"cached":{},"part":{}}}"#,
+            timing.restored, timing.is_part
+        );
+        let name = json::quote(&format!("{}: {}", job.label(), action.name));
         let event =
             format!(r#"{{"name":{name},"ph":"X","pid":1,"tid":{lane},"ts":{at},"dur":{length},"args":{args}}}"#);
         lock(&self.timeline).push(event);
@@ -90,7 +95,7 @@ impl Observer for Report<'_> {
         if is_source(job) {
             let mut finished = lock(&self.finished);
             finished.restored += usize::from(outcome.rebuilt.is_none());
-            finished.events.push(Event::now(&job.source, outcome.rebuilt.clone()));
+            finished.events.push(Event::now(job, outcome.rebuilt.clone()));
             drop(finished);
             self.show_progress("");
         }

@@ -66,11 +66,12 @@ impl Nvrtc {
     }
 
     /// An error holds NVRTC's messages.
-    pub fn compile(&self, source: &str, options: &[String]) -> Result<Compiled, String> {
+    pub fn compile(&self, source: &str, appended: &str, options: &[String]) -> Result<Compiled, String> {
         let library = self.library()?;
         let c_text =
             |bytes: &[u8]| CString::new(bytes).map_err(|_| format!("{source} holds a NUL byte; save it as UTF-8"));
-        let content = files::read(source.as_ref()).map_err(|error| error.to_string())?;
+        let mut content = files::read(source.as_ref()).map_err(|error| error.to_string())?;
+        content.extend(appended.as_bytes());
         let (content, name) =
             (c_text(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content))?, c_text(source.as_bytes())?);
         let options = options.iter().map(|option| c_text(option.as_bytes())).collect::<Result<Vec<_>, _>>()?;

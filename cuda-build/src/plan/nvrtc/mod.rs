@@ -68,14 +68,15 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
         let (compiler, tracker) = (compiler.clone(), tracker.clone());
         let action = Action::function(&name, move |call| {
             let (source, shared, mut options) = (call.source, &files::text(call.shared_dir), call.args());
+            let instances = options.remove(0);
             let read = tracker.reachable(shared, source);
             if precompiles && let Some(folder) = precompiled_headers(shared, source, &read, &options) {
                 options.extend(["-pch".into(), format!("--pch-dir={folder}")]);
             }
-            let mut compiled = compiler.compile(source, &options)?;
+            let mut compiled = compiler.compile(source, &instances, &options)?;
             // With it, so that it does not matter which source came first.
             if compiled.made_precompiled_header {
-                compiled.ptx = compiler.compile(source, &options)?.ptx;
+                compiled.ptx = compiler.compile(source, &instances, &options)?.ptx;
             }
             // Neither is about the user's code: libcu++ spells some of the prelude's macros otherwise.
             let is_ours = |message: &String| {
@@ -88,7 +89,7 @@ pub(super) fn draft(planner: &Planner, archs: &[Arch]) -> Result<Draft> {
                 .map_err(|error| error.to_string())?;
             Ok(Report { messages, read: read.into_iter().collect() })
         });
-        Action { reuse: Reuse::Never, ..action.args(&args).args(extra).writing([output]) }
+        Action { reuse: Reuse::Never, ..action.args([&options.instances]).args(&args).args(extra).writing([output]) }
     };
 
     let mut draft = Draft {
