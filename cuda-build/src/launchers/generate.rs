@@ -1,55 +1,96 @@
 //! The Rust text for one file's launchers.
 
-use super::model::{Kernel, Model, Parameter, Type, demangled};
+use super::layout::{Definition, TENSOR_MAP};
+use super::method::{Method, Passing};
+use super::model::{Kernel, Model, Parameter, Type, demangled, short_name};
+use super::templates;
 use crate::rust::{Names, doc_code, sanitize};
-use engine::Record;
+use engine::{Digest, Record};
 use std::collections::HashMap;
 
 /// What a type must not be called, because the generated code means something else by it.
 const TAKEN_TYPES: &str = "Module Aligned IMAGE ARCHS PTX CUDA_VERSION Sized bool str usize isize f32 f64 u8 u16 u32 u64 u128 i8 i16 i32 i64 i128 Ok Err Some None";
 
-struct Writer<'a> {
+pub struct Writer<'a> {
     model: &'a Model,
-    type_names: Vec<String>,
+    /// The name of each of the model's definitions.
+    definitions: Vec<String>,
+    pub type_names: Names,
+    /// Items beside the model's definitions: a type's name or none, an identity, and the text.
+    pub extra_items: Vec<(String, Digest, String)>,
 }
 
-/// A row with the `Module`, then a row for each type: its name, identity, alignment and text. With them, the warnings.
+/// A row with the `Module`, then a row for each item that modules can share: its name if it is a type, its identity,
+/// alignment and text. With them, the warnings.
 pub fn file(model: &Model, arch_count: usize) -> (Record, String) {
-    let mut names = Names::reserving(&TAKEN_TYPES.split(' ').collect::<Vec<_>>());
-    let type_names = model
-        .definitions
-        .iter()
-        .map(|definition| definition.as_ref().map(|definition| names.claim(&definition.name)).unwrap_or_default())
-        .collect();
-    let writer = Writer { model, type_names };
+    let mut type_names = Names::reserving(&TAKEN_TYPES.split(' ').collect::<Vec<_>>());
+    let name =
+        |definition: &Option<Definition>| definition.as_ref().map(|definition| type_names.claim(&definition.name));
+    let definitions = model.definitions.iter().map(name).map(Option::unwrap_or_default).collect();
+    let mut writer = Writer { model, definitions, type_names, extra_items: Vec::new() };
+    let (module, warnings) = writer.module(arch_count);
 
-    let mut names = Names::reserving(&["load", "function", "raw"]);
-    let (mut methods, mut table, mut warnings) = (String::new(), String::new(), String::new());
-    for (index, ((symbol, kernel), wanted)) in model.kernels.iter().zip(writer.kernel_names()).enumerate() {
-        let name = names.claim(&wanted);
-        let layout: Vec<_> = kernel.slots.iter().map(|slot| (slot.size, slot.align)).collect();
-        table += &format!(
-            "            super::args::Kernel {{ name: {name:?}, symbol: {symbol:?}, parameters: &{layout:?} }},\n"
-        );
-        let only = if kernel.archs.len() < arch_count {
-            format!("\n        ///\n        /// It exists only for {}.", kernel.archs.join(", "))
-        } else {
-            String::new()
-        };
-        methods += &match &kernel.parameters {
-            Ok(parameters) => writer.launcher(&name, index, symbol, parameters, &only),
-            Err(reason) => {
-                warnings += &format!("kernel {} has an untyped launcher: {reason}\n", demangled(symbol));
-                untyped_launcher(&name, index, symbol, reason, &only)
+    let mut record = Record::of(&[&module]);
+    for (definition, name) in model.definitions.iter().zip(&writer.definitions) {
+        let Some(definition) = definition else { continue };
+        let text = definition.text(name, &model.definitions, |type_| writer.spell(type_));
+        record.push(&[name, &definition.identity.to_string(), &definition.slot.align.to_string(), &text]);
+    }
+    writer.extra_items.iter().for_each(|(name, identity, text)| record.push(&[name, &identity.to_string(), "1", text]));
+    (record, warnings)
+}
+
+impl Writer<'_> {
+    /// The type `Module` with all that belongs to it, and the warnings.
+    fn module(&mut self, arch_count: usize) -> (String, String) {
+        let (model, mut names) = (self.model, Names::reserving(&["load", "function", "raw"]));
+        // Kernels and variables have the first choice of names.
+        let kernel_names: Vec<String> = self.kernel_names().iter().map(|wanted| names.claim(wanted)).collect();
+        let variable = |(symbol, type_): (&String, _)| self.variable(&names.claim(&demangled(symbol)), symbol, type_);
+        let mut methods: String = model.variables.iter().map(variable).collect();
+
+        let (mut functions, mut items, mut notes) =
+            (String::new(), String::new(), vec![String::new(); kernel_names.len()]);
+        for (template, kernels) in templates::group(&model.kernels) {
+            match self.dispatch(&names.claim(&template), &template, &kernels) {
+                Ok(dispatch) => {
+                    methods += &dispatch.method;
+                    functions += &dispatch.function;
+                    items += &dispatch.items;
+                }
+                Err(reason) => kernels
+                    .iter()
+                    .for_each(|(index, ..)| notes[*index] = format!(" Its template has no method, as {reason}.")),
             }
-        };
-    }
-    for (symbol, type_) in &model.variables {
-        methods += &writer.variable(&names.claim(&demangled(symbol)), symbol, type_);
-    }
+        }
 
-    let mut record = Record::of(&[&format!(
-        "    /// This file's kernels, loaded onto a GPU.
+        let (mut table, mut warnings) = (String::new(), String::new());
+        for (index, (((symbol, kernel), name), mut note)) in
+            model.kernels.iter().zip(&kernel_names).zip(notes).enumerate()
+        {
+            let layout: Vec<_> = kernel.slots.iter().map(|slot| (slot.size, slot.align)).collect();
+            table += &format!(
+                "            super::args::Kernel {{ name: {name:?}, symbol: {symbol:?}, parameters: &{layout:?} }},\n"
+            );
+            functions += &format!(
+                "        /// {}\n        pub fn {name}(&self) -> super::args::Result<&'a ::cudarc::driver::CudaFunction> {{ self.0.function({index}) }}\n",
+                doc_code(&demangled(symbol))
+            );
+            if kernel.archs.len() < arch_count {
+                note += &format!(" It exists only for {}.", kernel.archs.join(", "));
+            }
+            methods += &match &kernel.parameters {
+                Ok(parameters) => self.launcher(name, index, symbol, parameters, &note),
+                Err(reason) => {
+                    warnings += &format!("kernel {} has an untyped launcher: {reason}\n", demangled(symbol));
+                    untyped_launcher(name, index, symbol, reason, &note)
+                }
+            };
+        }
+
+        let (accessor, functions_type) = (names.claim("functions"), self.type_names.claim("Functions"));
+        let module = format!(
+            "    /// This file's kernels, loaded onto a GPU.
     #[derive(Clone, Debug)]
     pub struct Module(super::args::Loaded);
     impl Module {{
@@ -59,28 +100,27 @@ pub fn file(model: &Model, arch_count: usize) -> (Record, String) {
         pub fn load(context: &::std::sync::Arc<::cudarc::driver::CudaContext>) -> super::args::Result<Self> {{
             super::args::Loaded::new(context, IMAGE, ARCHS, CUDA_VERSION, Self::KERNELS).map(Self)
         }}
-        /// The kernel that the method `name` launches, for setting its attributes.
+        /// Each kernel as cudarc's function, for its attributes and occupancy.
+        pub fn {accessor}(&self) -> {functions_type}<'_> {{
+            {functions_type}(&self.0)
+        }}
+        /// The kernel that the method `name` launches.
         pub fn function(&self, name: &str) -> super::args::Result<&::cudarc::driver::CudaFunction> {{
             self.0.named(name)
         }}
         /// cudarc's module.
         pub fn raw(&self) -> &::std::sync::Arc<::cudarc::driver::CudaModule> {{
             &self.0.module
-        }}\n{methods}    }}\n"
-    )]);
-    for (definition, name) in model
-        .definitions
-        .iter()
-        .zip(&writer.type_names)
-        .filter_map(|(definition, name)| Some((definition.as_ref()?, name)))
-    {
-        let text = definition.text(name, &model.definitions, |type_| writer.spell(type_));
-        record.push(&[name, &definition.identity.to_string(), &definition.slot.align.to_string(), &text]);
+        }}\n{methods}    }}
+    /// The kernels of a [`Module`], by the names of its methods.
+    #[derive(Clone, Copy, Debug)]
+    pub struct {functions_type}<'a>(&'a super::args::Loaded);
+    #[allow(clippy::all)]
+    impl<'a> {functions_type}<'a> {{\n{functions}    }}\n{items}"
+        );
+        (module, warnings)
     }
-    (record, warnings)
-}
 
-impl Writer<'_> {
     /// The qualified name with its template arguments; for overloads, then the types that differ.
     fn kernel_names(&self) -> Vec<String> {
         let plain: Vec<String> = self
@@ -115,67 +155,59 @@ impl Writer<'_> {
         plain.iter().zip(self.model.kernels.values()).map(name).collect()
     }
 
-    fn spell(&self, type_: &Type) -> String {
+    pub fn spell(&self, type_: &Type) -> String {
         match type_ {
             Type::Scalar(path, _) => path.clone(),
             Type::Array(element, length) => format!("[{}; {length}]", self.spell(element)),
             Type::Pointer { target, .. } => format!("super::args::Raw<{}>", self.spell(target)),
-            Type::Defined(index) if self.model.definitions[*index].is_some() => self.type_names[*index].clone(),
+            Type::Defined(index) if self.model.definitions[*index].is_some() => self.definitions[*index].clone(),
             Type::Defined(_) | Type::Unknown => "()".to_owned(),
         }
     }
 
-    fn launcher(&self, name: &str, index: usize, symbol: &str, parameters: &[Parameter], only: &str) -> String {
-        // A parameter cannot have the name of a constant, a tuple struct or another parameter.
-        let taken = TAKEN_TYPES
-            .split(' ')
-            .filter(|name| name.starts_with(char::is_uppercase))
-            .chain(self.type_names.iter().map(String::as_str));
-        let mut names = Names::reserving(&taken.collect::<Vec<_>>());
-        let own = |(position, parameter): (usize, &Parameter)| {
-            names.claim(&if parameter.name.is_empty() { format!("arg{position}") } else { parameter.name.clone() })
+    /// The Rust name of the struct or enum that C++ calls so, if a parameter has it.
+    pub fn defined(&self, name: &str) -> Option<String> {
+        let wanted = short_name(name).replace(' ', "");
+        let is_it = |definition: &Option<Definition>| {
+            definition.as_ref().is_some_and(|definition| definition.name.replace(' ', "") == wanted)
         };
-        let own: Vec<String> = parameters.iter().enumerate().map(own).collect();
-        let (stream, config) = (names.claim("stream"), names.claim("config"));
-        let (mut generics, mut arguments, mut lookups, mut addresses) =
-            (Vec::new(), String::new(), String::new(), Vec::new());
-        for (parameter, own) in parameters.iter().zip(&own) {
-            let Type::Pointer { target, constant } = &parameter.type_ else {
-                arguments += &format!(", {own}: {}", self.spell(&parameter.type_));
-                addresses.push(format!("super::args::address(&{own})"));
-                continue;
-            };
-            let element = match **target {
-                Type::Unknown => {
-                    generics.push(names.claim(&format!("Any{}", generics.len())));
-                    generics[generics.len() - 1].clone()
-                }
-                ref known => self.spell(known),
-            };
-            let access = if *constant { "In" } else { "Out" };
-            arguments += &format!(", mut {own}: impl super::args::{access}<{element}>");
-            // The guard beside the address records the buffer's use once the launch is queued.
-            lookups += &format!("            let {own} = super::args::{access}::prepare(&mut {own}, {stream});\n");
-            addresses.push(format!("super::args::address(&{own}.0)"));
+        Some(self.definitions[self.model.definitions.iter().position(is_it)?].clone())
+    }
+
+    /// The names within a method. A parameter cannot have that of a constant or a tuple struct.
+    pub fn local_names(&self) -> Names {
+        let taken = TAKEN_TYPES.split(' ').filter(|name| name.starts_with(char::is_uppercase));
+        let types = self.definitions.iter().chain(self.extra_items.iter().map(|item| &item.0));
+        Names::reserving(&taken.chain(types.map(String::as_str)).collect::<Vec<_>>())
+    }
+
+    pub fn passing(&self, type_: &Type) -> Passing {
+        let definition = |type_: &Type| {
+            if let Type::Defined(index) = type_ { self.model.definitions[*index].as_ref() } else { None }
+        };
+        match type_ {
+            Type::Pointer { target, constant } => Passing::Pointer {
+                element: (**target != Type::Unknown).then(|| self.spell(target)),
+                is_constant: *constant,
+                is_vector: definition(target).is_some_and(|definition| definition.vector_element().is_some()),
+            },
+            _ if definition(type_).is_some_and(|definition| TENSOR_MAP.contains(&definition.name.as_str())) => {
+                Passing::Converted(self.spell(type_))
+            }
+            _ => Passing::Value(self.spell(type_)),
         }
-        let declared: Vec<_> = parameters
-            .iter()
-            .map(|parameter| format!("{} {}", parameter.spelling, parameter.name).trim_end().to_owned())
-            .collect();
+    }
+
+    fn launcher(&self, name: &str, index: usize, symbol: &str, parameters: &[Parameter], note: &str) -> String {
+        let declared =
+            |parameter: &Parameter| format!("{} {}", parameter.spelling, parameter.name).trim_end().to_owned();
+        let declared: Vec<_> = parameters.iter().map(declared).collect();
         let signature = doc_code(&format!("__global__ void {}({})", demangled(symbol), declared.join(", ")));
-        let generics = if generics.is_empty() { String::new() } else { format!("<{}>", generics.join(", ")) };
-        format!(
-            "        /// Launches {signature}.{only}
-        ///
-        /// # Safety
-        ///
-        /// With this configuration and these arguments, the kernel must stay within its buffers and have no data race.
-        pub unsafe fn {name}{generics}(&self, {stream}: &::cudarc::driver::CudaStream, {config}: ::cudarc::driver::LaunchConfig{arguments}) -> super::args::Result<()> {{
-{lookups}            // SAFETY: the arguments have the kernel's types, and the rest is the caller's duty.
-            unsafe {{ self.0.launch({index}, {stream}, {config}, &mut [{}]) }}
-        }}\n",
-            addresses.join(", ")
-        )
+        let parameters =
+            parameters.iter().map(|parameter| (parameter.name.as_str(), self.passing(&parameter.type_))).collect();
+        let doc = format!("Launches {signature}.{note}");
+        Method { name, doc, generics: Vec::new(), values: None, kernel: index.to_string(), parameters }
+            .text(self.local_names())
     }
 
     fn variable(&self, name: &str, symbol: &str, type_: &Result<Type, String>) -> String {
@@ -195,9 +227,9 @@ impl Writer<'_> {
     }
 }
 
-fn untyped_launcher(name: &str, index: usize, symbol: &str, reason: &str, only: &str) -> String {
+fn untyped_launcher(name: &str, index: usize, symbol: &str, reason: &str, note: &str) -> String {
     format!(
-        "        /// cudarc's launch builder for {}, whose arguments are not checked: {}.{only}
+        "        /// cudarc's launch builder for {}, whose arguments are not checked: {}.{note}
         pub fn {name}<'a>(&'a self, stream: &'a ::cudarc::driver::CudaStream) -> super::args::Result<::cudarc::driver::LaunchArgs<'a>> {{
             self.0.function({index}).map(|function| stream.launch_builder(function))
         }}\n",

@@ -8,6 +8,9 @@ use engine::Digest;
 /// Stands for a type's alignment in its text, until all files have been heard.
 pub const ALIGNMENT: &str = "\u{1}";
 
+/// The names of the driver's description of a tensor, which cudarc has too.
+pub const TENSOR_MAP: [&str; 2] = ["CUtensorMap_st", "CUtensorMap"];
+
 #[derive(Debug)]
 pub struct Field {
     pub name: String,
@@ -128,6 +131,28 @@ impl Definition {
         }
     }
 
+    /// The type of its elements, if it is one of CUDA's vectors, such as `float4` or `half2`.
+    pub fn vector_element(&self) -> Option<&Type> {
+        let Shape::Struct(fields) = &self.shape else { return None };
+        let is_vector =
+            vector_alignment(&self.name.replace('3', "4").replace("_42a", "_32a"), self.slot.size).is_some();
+        let element = &fields.first()?.type_;
+        (is_vector && matches!(element, Type::Scalar(..)) && fields.iter().all(|field| field.type_ == *element))
+            .then_some(element)
+    }
+
+    /// What lets a launcher take other types for it.
+    fn conversions(&self, name: &str, spell: impl Fn(&Type) -> String) -> String {
+        match self.vector_element() {
+            Some(element) => format!("    super::args::vector!({name}, {});\n", spell(element)),
+            None if TENSOR_MAP.contains(&self.name.as_str()) && self.slot.size == 128 => format!(
+                "    impl ::core::convert::From<::cudarc::driver::sys::CUtensorMap> for {name} {{
+        fn from(map: ::cudarc::driver::sys::CUtensorMap) -> Self {{ Self {{ opaque: map.opaque }} }}\n    }}\n"
+            ),
+            None => String::new(),
+        }
+    }
+
     /// The Rust item `name`, with assertions of its layout. `spell` gives a type's Rust path.
     pub fn text(&self, name: &str, all: &All, spell: impl Fn(&Type) -> String) -> String {
         let (doc, size) = (format!("C++'s {}.", doc_code(&self.name)), self.slot.size);
@@ -191,8 +216,9 @@ impl Definition {
     impl ::core::default::Default for {name} {{
         // SAFETY: zero is a value of every field.
         fn default() -> Self {{ unsafe {{ ::core::mem::zeroed() }} }}
-    }}\n{debug}{}",
-            device_traits(name)
+    }}\n{debug}{}{}",
+            device_traits(name),
+            self.conversions(name, spell)
         )
     }
 

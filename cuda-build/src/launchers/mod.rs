@@ -5,9 +5,15 @@
 mod dependencies;
 mod dwarf;
 mod generate;
+mod instance;
 mod layout;
+mod method;
 mod model;
 mod ptx;
+mod templates;
+
+#[cfg(feature = "tool")]
+pub use model::demangled;
 
 use crate::arch::Arch;
 use crate::context::Context;
@@ -73,6 +79,7 @@ pub(crate) fn join(cx: &Context, modules: &[(&str, Option<&PathBuf>)]) -> Result
         for row in rows {
             let [name, identity, _, text] = &row[..] else { continue };
             code += &match homes.get(identity.as_str()) {
+                Some(_) if name.is_empty() => String::new(),
                 Some(home) => format!("    pub use super::{home} as {name};\n"),
                 None => text.replace(layout::ALIGNMENT, &alignments[identity.as_str()].to_string()),
             };

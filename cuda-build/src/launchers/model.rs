@@ -10,6 +10,9 @@ use engine::Digest;
 use gimli::constants::*;
 use std::collections::{BTreeMap, HashMap};
 
+/// It leaves out a `__grid_constant__` parameter on an architecture that does not use it.
+const UNRECORDED: &str = "the compiler did not record all of its parameters";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
     /// A Rust type as wide as it is aligned, by its path.
@@ -37,6 +40,8 @@ pub struct Kernel {
     pub parameters: Result<Vec<Parameter>, String>,
     pub slots: Vec<Slot>,
     pub archs: Vec<String>,
+    /// Its name in the debug information.
+    pub recorded_name: String,
 }
 
 #[derive(Default)]
@@ -56,13 +61,19 @@ impl Model {
             let parameters = reader.parameters(symbol, &slots);
             let kernel = self.kernels.entry(symbol.to_owned()).or_insert_with(|| Kernel {
                 parameters: parameters.clone(),
-                slots,
+                slots: slots.clone(),
                 archs: Vec::new(),
+                recorded_name: reader.symbol(symbol).map(|entry| reader.named(entry).name.clone()).unwrap_or_default(),
             });
             let types = |parameters: &[Parameter]| {
                 parameters.iter().map(|parameter| parameter.type_.clone()).collect::<Vec<_>>()
             };
-            if kernel.parameters.as_deref().is_ok_and(|known| parameters.as_deref().map(types) != Ok(types(known))) {
+            let is_unrecorded = |found: &Result<_, String>| found.as_ref().is_err_and(|reason| reason == UNRECORDED);
+            if kernel.slots == slots && is_unrecorded(&kernel.parameters) {
+                kernel.parameters = parameters;
+            } else if (kernel.slots != slots || !is_unrecorded(&parameters))
+                && kernel.parameters.as_deref().is_ok_and(|known| parameters.as_deref().map(types) != Ok(types(known)))
+            {
                 kernel.parameters = Err("its parameters differ between architectures".into());
             }
             kernel.archs.push(arch.to_owned());
@@ -101,7 +112,7 @@ fn unprefixed(symbol: &str) -> &str {
 }
 
 /// Without namespaces, which some toolkits record and others do not.
-fn short_name(name: &str) -> String {
+pub fn short_name(name: &str) -> String {
     let name = if name.starts_with("_Z") { demangled(name) } else { name.to_owned() };
     name.split_inclusive(['<', ',', ' ']).map(|part| part.rsplit("::").next().unwrap_or(part)).collect()
 }
@@ -125,6 +136,14 @@ impl<'a> Reader<'a> {
             .unwrap_or(entry)
     }
 
+    fn named(&self, entry: &'a Entry) -> &'a Entry {
+        entry
+            .origin
+            .filter(|_| entry.name.is_empty())
+            .and_then(|origin| self.tree.entries.get(&origin))
+            .unwrap_or(entry)
+    }
+
     fn children(&self, entry: &'a Entry, tags: &'a [DwTag]) -> impl Iterator<Item = &'a Entry> + use<'a> {
         let tree = self.tree;
         entry.children.iter().map(move |id| &tree.entries[id]).filter(move |child| tags.contains(&child.tag))
@@ -135,7 +154,7 @@ impl<'a> Reader<'a> {
         let entries: Vec<_> =
             self.children(kernel, &[DW_TAG_formal_parameter]).map(|entry| self.described(entry)).collect();
         if entries.len() != slots.len() {
-            return Err(format!("the compiler recorded {} of its {} parameters", entries.len(), slots.len()));
+            return Err(UNRECORDED.to_owned());
         }
         let parameter = |(index, (entry, slot)): (usize, (&Entry, &Slot))| {
             let type_ =

@@ -85,3 +85,15 @@ fn slow_real_kernels_split_into_shards_equal_plain_nvccs() {
         }
     }
 }
+
+#[test]
+#[ignore = "downloads crates, and takes minutes"]
+fn slow_the_templates_of_real_crates_have_methods() {
+    let mut project = Project::new("real-templates");
+    for workload in [workloads::mistralrs_library(), workloads::candle_library()] {
+        all_typed(project.toolkit("13.0"), &Workload { library: false, ..workload }, "");
+        let generated = String::from_utf8(project.product("k.rs")).unwrap();
+        assert!(generated.matches("/// Launches an instance of").count() > 4);
+        assert_eq!(generated.lines().find(|line| line.contains("Its template has no method")), None);
+    }
+}

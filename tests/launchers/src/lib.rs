@@ -27,6 +27,12 @@ use cudarc::driver::{CudaSlice, CudaStream, LaunchConfig};
 pub struct Parts {
     /// The kernels.
     pub module: kernels::basic::Module,
+    /// The kernel templates.
+    pub templates: kernels::templates::Module,
+    /// The kernels for each kind of launch.
+    pub modern: kernels::modern::Module,
+    /// A variant.
+    pub sized: kernels::sized_2::Module,
     /// A stream.
     pub stream: std::sync::Arc<CudaStream>,
     /// A configuration.

@@ -26,3 +26,26 @@ fn structs_have_the_layout_of_cxx() {
 fn a_struct_of_two_files_is_one_type() {
     assert_eq!(std::any::TypeId::of::<basic::Point>(), std::any::TypeId::of::<kinds::Point>());
 }
+
+#[test]
+fn variants_share_a_struct_unless_its_layout_differs() {
+    use launcher_tests::kernels::{sized_2, sized_3};
+    assert_eq!(std::any::TypeId::of::<sized_2::Point>(), std::any::TypeId::of::<sized_3::Point>());
+    assert_eq!((size_of::<sized_2::Tile>(), size_of::<sized_3::Tile>()), (8, 12));
+}
+
+#[test]
+fn a_template_gives_the_kernel_for_its_arguments() {
+    use launcher_tests::kernels::templates::{Module, OpsConvertTypes, Rounding, ScaleTypes};
+    let name = |index: Option<usize>| index.map(|index| Module::KERNELS[index].name);
+    assert_eq!([4, 3].map(|n| name(<f32 as ScaleTypes>::kernel(n))), [Some("scale_float_4"), None]);
+    let converted = name(<f32 as OpsConvertTypes<i32>>::kernel((Rounding::Down, true)));
+    assert_eq!((converted, Rounding::Up.0), (Some("ops_convert_float_int_ops_Rounding_0_true"), 5));
+}
+
+#[test]
+#[cfg(cuda_module = "kernels::hopper")]
+fn a_limited_module_has_a_cfg_if_it_was_built() {
+    assert_eq!(launcher_tests::kernels::hopper::ARCHS, ["sm_90"]);
+    assert_eq!([cfg!(cuda_module = "hopper"), cfg!(cuda_module = "future")], [true, false]);
+}

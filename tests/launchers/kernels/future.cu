@@ -1,0 +1,1 @@
+#error "no architecture of these tests is new enough"

@@ -1,0 +1,1 @@
+__global__ void only_there(int* out) { *out = 90; }
