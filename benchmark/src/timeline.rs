@@ -56,14 +56,15 @@ impl Timeline {
 
     pub fn describe(&self, times: Times) -> String {
         // A step's own time covers the parts that ran in its lane.
-        let span = |event: &Value| {
-            event["ts"].as_u64().unwrap()..=event["ts"].as_u64().unwrap() + event["dur"].as_u64().unwrap()
-        };
         let is_within = |part: &Value, step: &Value| {
-            part != step
-                && part["tid"] == step["tid"]
-                && span(step).contains(span(part).start())
-                && span(step).contains(span(part).end())
+            let (is_same_lane, is_same_job) =
+                (part["tid"] == step["tid"], part["args"]["source"] == step["args"]["source"]);
+            let into = part["ts"].as_u64().unwrap().checked_sub(step["ts"].as_u64().unwrap());
+            part["args"]["part"] == true
+                && step["args"]["part"] == false
+                && is_same_lane
+                && is_same_job
+                && into.is_some_and(|into| Some(into) < step["dur"].as_u64())
         };
         let is_counted = |(event, _): &(&Value, _)| !self.events.iter().any(|step| is_within(event, step));
         let work: Duration = self.events.iter().zip(&self.times).filter(is_counted).map(|(_, time)| time).sum();

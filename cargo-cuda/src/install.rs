@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 const PACKAGES: &str = "packages-";
 /// Marks packages that were ever in use. They stay until `uninstall`, as a build or a variable may name them.
 const FINISHED: &str = "finished";
-const LICENCE: &str = "NVIDIA's packages are under the NVIDIA CUDA Toolkit licence (https://docs.nvidia.com/cuda/eula/); using them accepts it";
+pub const LICENCE: &str = "NVIDIA's packages are under the NVIDIA CUDA Toolkit licence (https://docs.nvidia.com/cuda/eula/); using them accepts it";
 /// The first driver that runs CUDA 13.
 const DRIVER_FOR_13: u64 = 580;
 

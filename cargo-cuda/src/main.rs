@@ -5,10 +5,12 @@ mod cache;
 mod cell;
 mod clients;
 mod component;
+mod disassembler;
 mod doctor;
 mod environment;
 mod home;
 mod install;
+mod kernels;
 mod launch;
 mod libclang;
 mod matrix;
@@ -18,6 +20,7 @@ mod progress;
 mod project;
 mod release;
 mod select;
+mod timings;
 mod ui;
 
 use anyhow::{Result, bail};
@@ -81,6 +84,10 @@ enum Command {
         #[command(subcommand)]
         action: Option<cache::Action>,
     },
+    /// Show the registers, spills, memory and size of the last build's kernels, or one kernel's code
+    Kernels(kernels::Arguments),
+    /// Show where the last build's time went
+    Timings,
     /// Print the path of the workspace's compile_commands.json, for clangd
     CompileCommands {
         /// Also link it into the workspace's root
@@ -137,6 +144,11 @@ fn run() -> Result<ExitCode> {
         Command::New(arguments) => new::run(&arguments)?,
         Command::Env { cmake } => environment::print(&cx, asked, cmake)?,
         Command::Cache { action } => cache::run(&cx, action)?,
+        Command::Kernels(arguments) => {
+            let wanted = select::wanted(&cx, asked, &project::Project::find(&[])?)?;
+            kernels::run(&select::existing(&cx, wanted).unwrap_or_default().context(), &arguments)?
+        }
+        Command::Timings => timings::run(&cx)?,
         Command::CompileCommands { link } => environment::compile_commands(&cx, link)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -17,13 +17,22 @@ pub use crate::emit::link::Linker;
 pub use crate::env::Env;
 pub use crate::error::{Parts, table};
 pub use crate::host::Host;
+pub use crate::kernels::origin::find as origin_of_cubin;
+#[cfg(feature = "launchers")]
+pub use crate::launchers::demangled;
 pub use crate::run::journal::{Event, read as journal};
+pub use crate::run::last_build::{Output, Product, around as last_outputs};
 pub use crate::toolkit::library::Located;
 pub use crate::toolkit::mixing::header_release;
 pub use crate::toolkit::pin::{VARIABLE as PIN_VARIABLE, parse_release};
 pub use crate::toolkit::search::{NVCC_VARIABLES, ROOT_VARIABLES, find as find_toolkit, survey as survey_toolkits};
 pub use crate::toolkit::store::{Install, installed, installed_libclang, libclang_prefix, toolkits_dir};
-pub use engine::{DiskStore, Record};
+pub use engine::{Digest, DiskStore, Record, Store};
+
+/// One of a toolkit's programs, such as `ptxas`.
+pub fn toolkit_program(toolkit: &crate::Toolkit, name: &str) -> Option<std::path::PathBuf> {
+    toolkit.tool(name).ok()
+}
 
 /// Finding files.
 pub mod files {

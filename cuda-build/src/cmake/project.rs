@@ -10,12 +10,14 @@ use crate::decision::{Decision, Purpose};
 use crate::emit::link::Linker;
 use crate::emit::link_line;
 use crate::error::{Error, ErrorKind, Result, WHERE_PATHS_START};
-use crate::files;
 use crate::flags::{gnu, nvcc};
+use crate::run::last_build;
 use crate::settings::Settings;
 use crate::toolkit::mixing;
-use engine::{Digest, Output};
+use crate::{cache, files, package};
+use engine::{Digest, Output, Store};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// A CMake project, built with the same toolkit, host compiler and architectures as a [`Build`](crate::Build).
 ///
@@ -97,6 +99,7 @@ impl CMake {
             Error::new(ErrorKind::Tool, "cmake was not found").help("install CMake 3.22 or newer, or name it in CMAKE")
         })?;
         let decision = Decision::new(cx, &self.settings, Purpose::Library)?;
+        decision.archs.warn_if_guessed(cx);
         let cmake = Invocation::new(cx, &decision, &self.request, &program, &source_dir, &home)?;
         let check = |stage: &str, output: Output| {
             let file = home.join(format!("{stage}.log"));
@@ -124,8 +127,31 @@ impl CMake {
         mixing::check_headers(&decision.toolkit, seen.listed.iter().map(String::as_str))?;
         cx.cargo.watch_tree(&self.dir);
         seen.watch(cx);
+        record_objects(cx, &home, &source_dir, &build_dir, started)?;
         link(cx, &decision, &reply, &build_dir).map(|()| build_dir)
     }
+}
+
+/// Leaves the CUDA objects for `cargo cuda kernels`. Only those that were built since `started` are read.
+fn record_objects(cx: &Context, home: &Path, source_dir: &Path, build_dir: &Path, started: SystemTime) -> Result<()> {
+    let (store, name) = (cache::open(&cx.env)?, files::name(home));
+    let (known, mut products) = (last_build::products(&store, &name), Vec::new());
+    for object in ["o", "obj"].iter().flat_map(|ending| files::matching(build_dir, &format!("**/*.cu.{ending}"))) {
+        // CMake keeps DIR/SOURCE in DIR/CMakeFiles/TARGET.dir/SOURCE.o.
+        let path = files::text(&object.strip_prefix(build_dir).unwrap_or(&object).with_extension(""));
+        let Some((dir, (target, source))) =
+            path.split_once("CMakeFiles/").and_then(|(dir, rest)| Some((dir, rest.split_once(".dir/")?)))
+        else {
+            continue;
+        };
+        let label = format!("{} [{target}]", package::portable(cx, &source_dir.join(dir).join(source)));
+        let is_old = object.metadata().and_then(|file| file.modified()).is_ok_and(|time| time < started);
+        let same = known.iter().find(|product| is_old && product.label == label).map(|product| product.blob);
+        let blob = same.map_or_else(|| files::read(&object).map(|bytes| store.put_blob(&bytes)), Ok)?;
+        products.push(last_build::Product { label, blob, is_linked: false });
+    }
+    last_build::record(&cx.env, &store, &name, products, None);
+    Ok(())
 }
 
 /// Refuses a target that the project builds for none of the architectures that the user named.

@@ -19,6 +19,7 @@ mod line_tables;
 mod lowered;
 mod merge;
 mod names;
+pub mod origin;
 mod part;
 mod ptx;
 pub mod ptxas;

@@ -3,7 +3,7 @@
 use super::Planner;
 use super::hooks::CompilerHooks;
 use crate::error::{Error, ErrorKind, Result};
-use crate::kernels::{cicc, ptxas};
+use crate::kernels::{cicc, origin, ptxas};
 use crate::settings::Compiler;
 use engine::{Action, Reuse, Tool};
 use std::sync::Arc;
@@ -44,16 +44,20 @@ impl Planner<'_> {
         // These options group or choose kernels themselves.
         let mut flags = self.options.flags.device.iter();
         let splitting = flags.find(|flag| flag.name.starts_with("--split-compile") || flag.name == "--entries");
-        for action in actions.iter_mut().filter(|action| !action.quiet && is_on) {
+        for action in actions.iter_mut().filter(|action| !action.quiet) {
             let obstacle = match splitting {
                 Some(flag) => Some(format!("it has {}", flag.name)),
                 None => (action.reuse == Reuse::Never).then(|| "a flag keeps it from the cache".to_owned()),
             };
             action.driver = match &action.tool {
-                Tool::Program(path) if path.ends_with("ptxas") && obstacle.is_none() => {
-                    ptxas::driver(action, is_incremental.then(|| self.toolkit.tool("nvlink")).transpose()?, is_forced)
+                Tool::Program(path) if path.ends_with("ptxas") => {
+                    let nvlink = is_incremental.then(|| self.toolkit.tool("nvlink")).transpose()?;
+                    origin::recording(
+                        action,
+                        ptxas::driver(action, nvlink, is_forced).filter(|_| is_on && obstacle.is_none()),
+                    )
                 }
-                Tool::Program(path) if path.ends_with("cicc") => {
+                Tool::Program(path) if path.ends_with("cicc") && is_on => {
                     let (hooks, records_positions) = (hooks.clone(), !hooks.ignores_positions);
                     let is_system = Box::new(move |path: &str| hooks.include_path.is_system(path));
                     Some(cicc::driver(action, cicc::Settings { is_system, is_forced, records_positions, obstacle }))

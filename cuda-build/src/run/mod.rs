@@ -1,14 +1,17 @@
 //! Gives jobs to the engine, and tells cargo and the user what became of them.
 
 pub(crate) mod journal;
+pub(crate) mod last_build;
 mod report;
 
 use crate::context::Context;
 use crate::env::Env;
 use crate::error::{Error, Result};
+use crate::plan::names::{IMAGE, OBJECT};
 use crate::toolkit::{Toolkit, components};
 use crate::{cache, diagnostics, files, scratch};
-use engine::{Engine, Job, Limits, LocalExecutor, Outcome};
+use engine::{Engine, Job, Limits, LocalExecutor, Outcome, Store};
+use last_build::Product;
 use report::Report;
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
@@ -36,6 +39,14 @@ pub fn executor(env: &Env) -> LocalExecutor {
     LocalExecutor::new(Some(scratch::own_prefix(env)))
 }
 
+/// The object file or image of a job that has one.
+fn product(store: &dyn Store, job: &Job, outcome: &Outcome) -> Option<Product> {
+    let (_, path) =
+        job.results.first().filter(|(name, _)| job.history.is_some() && [OBJECT, IMAGE].contains(&name.as_str()))?;
+    let blob = outcome.results.first().copied().or_else(|| Some(store.put_blob(&files::read(path).ok()?)))?;
+    Some(Product { label: job.label(), blob, is_linked: !job.after.is_empty() })
+}
+
 impl Runner<'_> {
     /// Brings the results of all jobs up to date. Of the jobs with a history, cargo watches the inputs and shows the
     /// messages.
@@ -46,8 +57,14 @@ impl Runner<'_> {
         let engine =
             Engine { store: &store, executor: &executor, limits: &limits, observer: &report, scratch: scratch.path() };
         let result = engine.run(jobs);
-        report.finish(&store);
+        let timeline = report.finish(&store);
         let outcomes = result.map_err(|error| self.explain(error))?;
+        if let Some(name) = self.name {
+            let has_compiled = outcomes.iter().any(|outcome| outcome.rebuilt.is_some());
+            let products = jobs.iter().zip(&outcomes).filter_map(|(job, outcome)| product(&store, job, outcome));
+            let timeline = has_compiled.then(|| store.put_blob(timeline.as_bytes()));
+            last_build::record(&cx.env, &store, name, products.collect(), timeline);
+        }
 
         let mut watched = HashSet::new();
         for (_, outcome) in jobs.iter().zip(&outcomes).filter(|(job, _)| job.history.is_some()) {
