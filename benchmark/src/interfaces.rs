@@ -63,7 +63,7 @@ pub fn settings() {
 pub fn bindings() {
     heading("Bindings: all of `cargo build`", &["Crate and APIs", "Cold", "After `cargo clean`"]);
     for apis in [r#""driver", "runtime""#, r#""driver", "runtime", "nvrtc", "cupti", "cublas", "cudnn""#] {
-        let ours = format!("cuda-sys = {{ path = \"$ROOT/cuda-sys\", features = [{apis}] }}");
+        let ours = format!("cuda-toolkit-sys = {{ path = \"$ROOT/cuda-sys\", features = [{apis}] }}");
         let cudarc = format!(
             "cudarc = {{ version = \"0.19\", default-features = false, features = [\"std\", \"dynamic-loading\", \"cuda-13000\", {apis}] }}"
         );

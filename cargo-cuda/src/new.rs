@@ -97,6 +97,6 @@ fn dependency(arguments: &Arguments) -> Result<String> {
 fn installed_from_git() -> Option<String> {
     let record =
         std::fs::read_to_string(std::env::current_exe().ok()?.parent()?.with_file_name(".crates.toml")).ok()?;
-    let line = record.lines().find(|line| line.starts_with("\"cargo-cuda "))?;
+    let line = record.lines().find(|line| line.starts_with("\"cuda-build-cli "))?;
     Some(line.split_once("(git+")?.1.split_once('#')?.0.to_owned())
 }

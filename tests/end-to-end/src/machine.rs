@@ -51,7 +51,7 @@ pub fn cargo_cuda() -> &'static Path {
     BUILT.get_or_init(|| {
         let mut build = Command::new(env!("CARGO"));
         let messages = build
-            .args(["build", "--package=cargo-cuda", "--message-format=json"])
+            .args(["build", "--package=cuda-build-cli", "--message-format=json"])
             .current_dir(repository())
             .outcome()
             .ok()

@@ -12,7 +12,7 @@ fn using(name: &str, release: &str, features: &str) -> Project {
     let features: Vec<_> = features.split(' ').collect();
     project.manifest(
         "bindgen",
-        &format!("[dependencies]\ncuda-sys = {{ path = \"$ROOT/cuda-sys\", features = {features:?} }}"),
+        &format!("[dependencies]\ncuda-toolkit-sys = {{ path = \"$ROOT/cuda-sys\", features = {features:?} }}"),
     );
     project.script(r#"for key in ["BINDINGS", "HEADER", "VERSION", "CFGS"] { println!("cargo:rustc-env={key}={}", std::env::var(format!("DEP_CUDA_TOOLKIT_{key}")).unwrap()); }"#);
     project

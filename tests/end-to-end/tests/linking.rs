@@ -116,7 +116,7 @@ fn embedding_gives_image_ptx_and_architectures() {
 #[test]
 fn docs_build_with_no_toolkit_and_nothing_else_does() {
     let mut project = Project::with_value("docs-only", 1);
-    project.manifest("launchers", "[dependencies]\ncuda-sys = { path = \"$ROOT/cuda-sys\", features = [\"cupti\", \"dynamic-loading\"] }\ncudarc = { version = \"0.19\", default-features = false, features = [\"std\", \"driver\", \"nvrtc\", \"dynamic-loading\", \"cuda-12000\"] }");
+    project.manifest("launchers", "[dependencies]\ncuda-toolkit-sys = { path = \"$ROOT/cuda-sys\", features = [\"cupti\", \"dynamic-loading\"] }\ncudarc = { version = \"0.19\", default-features = false, features = [\"std\", \"driver\", \"nvrtc\", \"dynamic-loading\", \"cuda-12000\"] }");
     project.script(
         r#"Build::new().file("cuda/a.cu").compile("a"); Build::new().file("cuda/a.cu").launchers(true).embed("k");"#,
     );

@@ -23,7 +23,7 @@ fn blocks(language: &str) -> Vec<String> {
 fn every_rust_block_compiles() {
     let project = Project::new("manual");
     let cudarc = r#"cudarc = { version = "0.19", default-features = false, features = ["std", "driver", "nvrtc", "dynamic-loading", "cuda-12000"] }"#;
-    let ours = "cuda-build = { path = \"$ROOT/cuda-build\", features = [\"launchers\", \"cmake\", \"bindgen\"] }\ncuda-sys = { path = \"$ROOT/cuda-sys\" }";
+    let ours = "cuda-build = { path = \"$ROOT/cuda-build\", features = [\"launchers\", \"cmake\", \"bindgen\"] }\ncuda-toolkit-sys = { path = \"$ROOT/cuda-sys\" }";
     project
         .manifest("launchers", &format!("[dependencies]\n{cudarc}\n{ours}"))
         .script(r#"Build::new().file("saxpy.cu").launchers(true).embed("kernels");"#);

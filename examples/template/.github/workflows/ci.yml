@@ -18,9 +18,8 @@ jobs:
             ~/.local/share/cuda-build
           key: cuda-${{ matrix.cuda }}-${{ github.sha }}
           restore-keys: cuda-${{ matrix.cuda }}-
-      - name: Install cargo-cuda from where cuda-build comes
+      - name: Install cargo-cuda from cuda-build's checkout
         run: |
           manifest=$(cargo metadata --format-version 1 | jq -r '.packages[] | select(.name == "cuda-build") | .manifest_path')
-          beside="$(dirname "$manifest")/../cargo-cuda"
-          if [ -d "$beside" ]; then cargo install --path "$beside"; else cargo install cargo-cuda; fi
+          cargo install --locked --path "$(dirname "$manifest")/../cargo-cuda"
       - run: cargo cuda +${{ matrix.cuda }} test
