@@ -21,6 +21,10 @@ pub enum Component {
     Nvjitlink,
     Nvml,
     Cufile,
+    Nccl,
+    /// The disassembler
+    Nvdisasm,
+    Cuobjdump,
     /// For bindings; installed once for all toolkits, if the machine has none
     Libclang,
 }
@@ -39,7 +43,8 @@ impl Component {
             Component::Nvtx | Component::Cupti | Component::Nvrtc | Component::Nvml => {
                 format!("cuda-{}-dev", self.name())
             }
-            Component::Cudnn => "cudnn".into(),
+            Component::Cudnn | Component::Nccl => self.name(),
+            Component::Nvdisasm | Component::Cuobjdump => format!("cuda-{}", self.name()),
             _ => format!("lib{}-dev", self.name()),
         }
     }
@@ -48,7 +53,17 @@ impl Component {
     pub fn pip_extras(self) -> Vec<String> {
         match self {
             Component::Cudnn => vec!["cublas".into(), "nvrtc".into()],
+            Component::Nccl | Component::Nvdisasm | Component::Cuobjdump => Vec::new(),
             _ => vec![self.name()],
+        }
+    }
+
+    /// Its package for this major version of CUDA, if `cuda-toolkit` lacks it in some release.
+    pub fn own_pip_package(self, major: impl std::fmt::Display) -> Option<String> {
+        match self {
+            Component::Cudnn | Component::Nccl => Some(format!("nvidia-{}-cu{major}", self.name())),
+            Component::Nvdisasm | Component::Cuobjdump => Some(format!("nvidia-cuda-{}=={major}.*", self.name())),
+            _ => None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! NVIDIA's disassembler, for a toolkit that has none.
 
 use crate::clients::{Client, NO_CONDA};
+use crate::component::Component;
 use crate::home::{lock, toolkits_dir};
 use crate::install::LICENCE;
 use crate::ui;
@@ -22,7 +23,7 @@ pub fn provide(cx: &Context) -> Result<PathBuf> {
     if let Some(installed) = find(&prefix) {
         return Ok(installed);
     }
-    let pip = Client::pip(&cx.env).filter(|_| major >= 13).map(|pip| (pip, format!("nvidia-cuda-nvdisasm=={major}.*")));
+    let pip = Client::pip(&cx.env).filter(|_| major >= 13).zip(Component::Nvdisasm.own_pip_package(major));
     let (client, package) = pip.or_else(|| Some((Client::conda(&cx.env)?, format!("cuda-nvdisasm={major}")))).ok_or_else(|| {
         anyhow!("installing the disassembler needs {NO_CONDA}, or from CUDA 13 on Python with pip\nhelp: install one of those")
     })?;

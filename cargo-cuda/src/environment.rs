@@ -2,7 +2,7 @@
 
 use crate::project::Project;
 use crate::release::Release;
-use crate::{select, ui};
+use crate::{libraries, select, ui};
 use anyhow::{Context as _, Result, anyhow, bail};
 use cuda_build::tool::{self, Context, Decision};
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use std::path::PathBuf;
 pub fn print(cx: &Context, asked: Option<Release>, cmake: Option<Option<PathBuf>>) -> Result<()> {
     let cx = select::provide(cx, asked, &Project::find(&[])?)?.context();
     let decision = Decision::plain(&cx)?;
-    let Some(file) = cmake else { return shell(&decision) };
+    let Some(file) = cmake else { return shell(&cx, &decision) };
     // The file outlives the cache, so what it refers to does not go there.
     let home =
         tool::toolkits_dir(&cx).context("there is no home folder\nhelp: set CUDA_BUILD_HOME to a folder of yours")?;
@@ -28,7 +28,7 @@ pub fn print(cx: &Context, asked: Option<Release>, cmake: Option<Option<PathBuf>
     Ok(())
 }
 
-fn shell(decision: &Decision) -> Result<()> {
+fn shell(cx: &Context, decision: &Decision) -> Result<()> {
     let (toolkit, host) = (&decision.toolkit, decision.host()?);
     let root = toolkit.root().display().to_string();
     let variables = [
@@ -40,7 +40,8 @@ fn shell(decision: &Decision) -> Result<()> {
         ("NVCC_CCBIN", host.path.display().to_string()),
         ("CUDAARCHS", tool::cmake_architectures(decision)),
     ];
-    for (name, value) in variables {
+    let loader = libraries::loader_path(cx).map(|(name, path)| (name, path.to_string_lossy().into_owned()));
+    for (name, value) in variables.into_iter().chain(loader) {
         let line = if cfg!(windows) {
             format!("$env:{name} = '{}'", value.replace('\'', "''"))
         } else {

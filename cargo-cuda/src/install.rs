@@ -121,8 +121,8 @@ fn packages(cx: &Context, release: Release, components: &BTreeSet<Component>) ->
             .chain(components.iter().flat_map(|component| component.pip_extras()))
             .collect();
         let toolkit = format!("cuda-toolkit[{}]=={release}.*", extras.into_iter().collect::<Vec<_>>().join(","));
-        let cudnn = components.contains(&Component::Cudnn).then(|| format!("nvidia-cudnn-cu{}", release.major));
-        return Ok((pip, [toolkit].into_iter().chain(cudnn).collect()));
+        let others = components.iter().filter_map(|component| component.own_pip_package(release.major));
+        return Ok((pip, [toolkit].into_iter().chain(others).collect()));
     }
     let either = if release.major >= 13 { "Python with pip, or " } else { "" };
     let conda = Client::conda(&cx.env).ok_or_else(|| anyhow!("installing CUDA {release} needs {either}{NO_CONDA}\nhelp: install one of those; from CUDA 13.0 on, pip is enough"))?;

@@ -36,7 +36,7 @@ pub fn text(cx: &Context, decision: &Decision, support_dir: &Path) -> Result<Str
                 .iter()
                 .try_for_each(|name| files::link(file, &support_dir.join(name)))?;
         }
-        let stub = driver_stub::content(cx, &Located::find(cx, toolkit, Library::Driver)?)?;
+        let stub = driver_stub::shared(cx, &Located::find(cx, toolkit, Library::Driver)?)?;
         files::update(&stubs.join("libcuda.so"), &stub)?;
         library_dirs.splice(0..0, [files::text(support_dir), files::text(&stubs)]);
     }

@@ -20,9 +20,6 @@ use std::sync::Mutex;
 /// The archives of the user's code that this build script has linked, each with the name that it is linked by.
 static ARCHIVES: Mutex<Vec<(String, PathBuf)>> = Mutex::new(Vec::new());
 
-/// Not `cuda`: cudarc opens `libcuda.so` by name, and must never get the stub.
-const DRIVER_STUB: &str = "cuda_driver_stub";
-
 /// Writes a crate's link lines.
 pub struct Linker<'a> {
     pub(super) cx: &'a Context,
@@ -125,12 +122,13 @@ impl<'a> Linker<'a> {
         if let Some(import_library) = located.file(&format!("{name}.lib")) {
             return self.file(&import_library);
         }
-        if located.library == Library::Driver {
-            self.library(&format!("dylib={DRIVER_STUB}"));
-            return Ok(files::update(
-                &self.dir.join(format!("lib{DRIVER_STUB}.so")),
-                &driver_stub::content(self.cx, located)?,
-            )?);
+        match located.library {
+            Library::Nvtx => {
+                self.system_libraries();
+                return Ok(());
+            }
+            library if library.is_the_drivers() => return self.in_place_of_driver(located),
+            _ => {}
         }
         self.loadable(located)?;
         located
@@ -142,6 +140,21 @@ impl<'a> Linker<'a> {
             Some(file) => self.file(file),
             None => self.archived(located),
         }
+    }
+
+    fn in_place_of_driver(&self, located: &Located) -> Result<()> {
+        // Not its own name: cudarc opens `libcuda.so`, and must never get the stub.
+        let name = format!("{}_driver", crate::rust::sanitize(located.library.name()));
+        if let Some(object) = driver_stub::forwarder(self.cx, located)? {
+            let file = self.dir.join(format!("{name}.o"));
+            files::update(&file, &object)?;
+            let archive = archive::write(self.cx, &format!("{name}_forward"), &[file])?;
+            self.other_archive(&archive, false)?;
+            self.library("dl");
+        }
+        // For functions of other headers. A program that calls none of those does not depend on it.
+        self.library(&format!("dylib={name}_stub"));
+        Ok(files::update(&self.dir.join(format!("lib{name}_stub.so")), &driver_stub::shared(self.cx, located)?)?)
     }
 
     /// Lets `cargo run` and `cargo test` find the library, without linking it.

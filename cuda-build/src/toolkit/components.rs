@@ -4,7 +4,7 @@ use super::Toolkit;
 
 /// A component as `cargo cuda install --with` takes it, and how the names of its headers and CMake targets start.
 /// The first row that matches counts.
-const COMPONENTS: [(&str, &[&str], &[&str]); 15] = [
+const COMPONENTS: [(&str, &[&str], &[&str]); 16] = [
     ("profiler", &["cuda_profiler_api.h", "cudaProfiler.h"], &[]),
     ("nvtx", &["nvtx3/", "nvToolsExt"], &["nvtx3", "nvToolsExt"]),
     ("cupti", &["cupti", "nvperf_", "generated_cuda", "generated_nvtx"], &["cupti", "nvperf", "pcsamplingutil"]),
@@ -20,17 +20,17 @@ const COMPONENTS: [(&str, &[&str], &[&str]); 15] = [
     ("nvjitlink", &["nvJitLink.h"], &["nvJitLink"]),
     ("nvml", &["nvml.h"], &["nvml"]),
     ("cufile", &["cufile.h"], &["cuFile"]),
+    ("nccl", &["nccl"], &[]),
 ];
 
 /// Headers of packages that `cargo cuda` does not install on their own, with NVIDIA's name for the package.
-const OTHER_PACKAGES: [(&[&str], &str); 7] = [
+const OTHER_PACKAGES: [(&[&str], &str); 6] = [
     (&["cub/", "thrust/", "cuda/", "nv/"], "cuda-cccl"),
     (&["crt/", "fatbinary_section.h"], "cuda-crt"),
     (&["nvvm.h"], "cuda-nvvm"),
     (&["nvPTXCompiler.h"], "libnvptxcompiler"),
     (&["nvFatbin.h"], "libnvfatbin"),
     (&["sanitizer.h", "sanitizer_"], "cuda-sanitizer-api"),
-    (&["nccl"], "nccl"),
 ];
 
 pub fn install_hint(toolkit: &Toolkit, component: &str) -> String {
@@ -54,6 +54,7 @@ pub fn for_header(toolkit: &Toolkit, header: &str) -> Option<String> {
     Some(match *component {
         "cupti" => hint + ", and `.link(Library::Cupti)` puts it on the include path",
         "cudnn" => hint + ", and `.link(Library::Cudnn)` puts it on the include path",
+        "nccl" => hint + ", and `.link(Library::Nccl)` puts it on the include path",
         _ => hint,
     })
 }

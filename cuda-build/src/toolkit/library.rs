@@ -39,6 +39,14 @@ pub enum Library {
     Cusolver,
     /// Sparse linear algebra.
     Cusparse,
+    /// Communication between GPUs; installed apart from the toolkit.
+    Nccl,
+    /// Annotations for profilers. It is headers alone.
+    Nvtx,
+    /// Linking device code at run time.
+    NvJitLink,
+    /// Monitoring and managing GPUs. As for the driver, neither linking nor starting needs its library.
+    Nvml,
 }
 
 impl Library {
@@ -61,7 +69,16 @@ impl Library {
             Library::Curand => ("curand", "curand.h", &[]),
             Library::Cusolver => ("cusolver", "cusolverDn.h", &["cublas", "cublasLt", "cusparse", "nvJitLink"]),
             Library::Cusparse => ("cusparse", "cusparse.h", &["nvJitLink"]),
+            Library::Nccl => ("nccl", "nccl.h", &[]),
+            Library::Nvtx => ("nvtx", "nvtx3/nvToolsExt.h", &[]),
+            Library::NvJitLink => ("nvJitLink", "nvJitLink.h", &[]),
+            Library::Nvml => ("nvidia-ml", "nvml.h", &[]),
         }
+    }
+
+    /// Whether its file comes with the driver, and not with a toolkit.
+    pub(crate) fn is_the_drivers(self) -> bool {
+        matches!(self, Library::Driver | Library::Nvml)
     }
 }
 
@@ -80,8 +97,11 @@ impl Located {
     /// Finds the copy that belongs with `toolkit`.
     pub fn find(cx: &Context, toolkit: &Toolkit, library: Library) -> Result<Located> {
         let (name, header, _) = library.facts();
-        let explicit =
-            (library == Library::Cudnn).then(|| cx.env.first(&["CUDNN_PATH", "CUDNN_ROOT", "CUDNN_HOME"])).flatten();
+        let explicit = match library {
+            Library::Cudnn => cx.env.first(&["CUDNN_PATH", "CUDNN_ROOT", "CUDNN_HOME"]),
+            Library::Nccl => cx.env.first(&["NCCL_ROOT", "NCCL_HOME"]),
+            _ => None,
+        };
         let roots = match explicit {
             Some((_, value)) => vec![files::absolute(&cx.env.typed_path(value))],
             None => roots(cx, toolkit, library),
@@ -97,7 +117,7 @@ impl Located {
             let has_files = ["so*", "lib", "a"]
                 .iter()
                 .any(|kind| lib_dirs.iter().any(|dir| !files::matching(dir, &format!("*{name}*.{kind}")).is_empty()));
-            if !has_files && library != Library::Driver {
+            if !has_files && !library.is_the_drivers() && library != Library::Nvtx {
                 continue;
             }
             lib_dirs.extend(toolkit.lib_dirs.iter().cloned());
@@ -121,7 +141,8 @@ impl Located {
                     error.help(format!("set {variable} to the folder that holds include and lib, or unset it"))
                 }
                 (_, Library::CublasLt) => error.help(install_hint(toolkit, "cublas")),
-                _ => error.help(install_hint(toolkit, name)),
+                (_, Library::Nvml) => error.help(install_hint(toolkit, "nvml")),
+                _ => error.help(install_hint(toolkit, &name.to_lowercase())),
             }
         }))
     }
@@ -146,7 +167,7 @@ impl Located {
     /// Every shared library that a program using this one may load.
     pub fn run_time_files(&self) -> Vec<PathBuf> {
         let (name, _, companions) = self.library.facts();
-        let names = companions.iter().chain([&name]).filter(|_| self.library != Library::Driver);
+        let names = companions.iter().chain([&name]).filter(|_| !self.library.is_the_drivers());
         names.flat_map(|name| self.shared_files(name)).collect()
     }
 
@@ -181,13 +202,15 @@ impl Located {
         if toolkit.include_dirs.contains(&self.include_dir) {
             return Ok(None);
         }
-        if self.library != Library::Cudnn {
+        if self.library != Library::Cudnn && self.library != Library::Nccl {
             return mixing::check_folder(toolkit, &self.include_dir).map(|()| Some(self.include_dir.clone()));
         }
         let mut headers = Vec::new();
-        for header in files::matching(&self.include_dir, "cudnn*.h") {
+        let patterns = ["*.h", "_*/**/*.h"].map(|rest| format!("{}{rest}", self.library.name()));
+        for header in patterns.iter().flat_map(|pattern| files::matching(&self.include_dir, pattern)) {
             cx.cargo.watch_file(&header);
-            headers.push((files::name(&header), files::read(&header)?));
+            headers
+                .push((files::text(header.strip_prefix(&self.include_dir).unwrap_or(&header)), files::read(&header)?));
         }
         crate::cache::header_folder(&cx.env, &headers).map(Some)
     }
@@ -210,12 +233,15 @@ fn roots(cx: &Context, toolkit: &Toolkit, library: Library) -> Vec<PathBuf> {
     let mut roots = vec![root.clone()];
     match library {
         Library::Cupti => roots.push(root.join("extras/CUPTI")),
-        Library::Cudnn => {
+        Library::Cudnn | Library::Nccl => {
             // pip puts it beside the toolkit's own wheel folder.
-            roots.push(root.with_file_name("cudnn"));
+            roots.push(root.with_file_name(library.name()));
             for prefix in ["CONDA_PREFIX", "VIRTUAL_ENV"].iter().filter_map(|name| cx.env.get(name)).map(PathBuf::from)
             {
-                roots.extend(files::matching(&prefix, "[lL]ib/python*/site-packages/nvidia/cudnn"));
+                roots.extend(files::matching(
+                    &prefix,
+                    &format!("[lL]ib/python*/site-packages/nvidia/{}", library.name()),
+                ));
                 roots.push(prefix);
             }
             roots.extend(["/usr/local", "/usr"].map(PathBuf::from));

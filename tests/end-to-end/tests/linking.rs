@@ -68,8 +68,8 @@ fn a_library_is_found_when_linking_and_when_running() {
         .arg("-d")
         .arg(project.get("CARGO_TARGET_DIR").join("debug/link-libraries"))
         .outcome()
-        .says("[libcuda.so.1]");
-    assert!(!dynamic.stdout.contains("PATH"), "the stub must not be found when running");
+        .says("[libc.so.6]");
+    assert!(!dynamic.stdout.contains("libcuda") && !dynamic.stdout.contains("PATH"), "it must start with no driver");
 }
 
 #[test]

@@ -1,5 +1,4 @@
-//! cuda-sys beside cudarc. This program links the driver, so with none it does not even start; that
-//! is why it is built only with the feature `driver`.
+//! cuda-sys beside cudarc.
 
 use cuda_sys::{driver, runtime};
 use cudarc::driver::{CudaContext, DevicePtrMut};
