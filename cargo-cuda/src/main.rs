@@ -6,6 +6,7 @@ mod cell;
 mod clients;
 mod component;
 mod disassembler;
+mod dist;
 mod doctor;
 mod environment;
 mod home;
@@ -13,8 +14,10 @@ mod install;
 mod kernels;
 mod launch;
 mod libclang;
+mod libraries;
 mod matrix;
 mod new;
+mod pack;
 mod pin;
 mod progress;
 mod project;
@@ -88,6 +91,10 @@ enum Command {
     Kernels(kernels::Arguments),
     /// Show where the last build's time went
     Timings,
+    /// Write the crate's prebuilt kernels, for users who have no toolkit
+    Pack(pack::Arguments),
+    /// Gather a program and the CUDA libraries that it needs in one folder
+    Dist(dist::Arguments),
     /// Print the path of the workspace's compile_commands.json, for clangd
     CompileCommands {
         /// Also link it into the workspace's root
@@ -148,6 +155,8 @@ fn run() -> Result<ExitCode> {
             let wanted = select::wanted(&cx, asked, &project::Project::find(&[])?)?;
             kernels::run(&select::existing(&cx, wanted).unwrap_or_default().context(), &arguments)?
         }
+        Command::Pack(arguments) => pack::run(&cx, asked, &arguments)?,
+        Command::Dist(arguments) => dist::run(&cx, asked, &arguments)?,
         Command::Timings => timings::run(&cx)?,
         Command::CompileCommands { link } => environment::compile_commands(&cx, link)?,
         Command::Completions { shell } => {

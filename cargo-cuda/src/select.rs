@@ -3,10 +3,10 @@
 use crate::component::Component;
 use crate::project::{self, Project};
 use crate::release::Release;
-use crate::{install, libclang, ui};
+use crate::{install, libclang, libraries, ui};
 use anyhow::Result;
 use cuda_build::Toolkit;
-use cuda_build::tool::{self, Context, NVCC_VARIABLES, PIN_VARIABLE, ROOT_VARIABLES};
+use cuda_build::tool::{self, Context, NVCC_VARIABLES, PIN_VARIABLE, PREBUILT_VARIABLE, ROOT_VARIABLES};
 use std::process::Command;
 
 /// The variables that make a build use the selected toolkit. An empty one is removed.
@@ -22,6 +22,10 @@ impl Selection {
         } else {
             variables.extend(NVCC_VARIABLES.iter().chain(&ROOT_VARIABLES).map(|name| (*name, String::new())));
             variables.extend(["CUDA_PATH", "CUDA_HOME"].map(|name| (name, toolkit.root().display().to_string())));
+        }
+        if let Wanted::Asked(_) = wanted {
+            // The point is to try this toolkit.
+            variables.push((PREBUILT_VARIABLE, "0".to_owned()));
         }
         // Other crates run the nvcc on PATH.
         let bin = toolkit.nvcc().parent().filter(|dir| !dir.starts_with("/usr/bin")).map(Into::into);
@@ -49,6 +53,7 @@ impl Selection {
                 false => cargo.env(name, value),
             };
         }
+        cargo.envs(libraries::loader_path(&self.context()));
         cargo.envs(std::env::current_exe().map(|exe| ("CARGO_CUDA", exe)));
         cargo
     }

@@ -1,6 +1,6 @@
 //! bindgen, set up for the toolkit and run through the cache.
 
-use crate::build::{Build, names, outputs};
+use crate::build::{Build, names, optional, outputs};
 use crate::context::Context;
 use crate::decision::{Decision, Purpose};
 use crate::error::{Error, ErrorKind, Result, WHERE_PATHS_START};
@@ -52,7 +52,7 @@ impl Build {
 }
 
 fn own_header(build: &Build, cx: &Context, header: &Path, name: &str) -> Result<()> {
-    names::claiming(name, "rs", &|| {
+    let work = || {
         let (output, header) = (cx.env.out_dir()?.join(format!("{name}.rs")), package::portable(cx, header));
         if !Path::new(&header).is_file() {
             let summary = format!("the header {header} does not exist");
@@ -81,7 +81,8 @@ fn own_header(build: &Build, cx: &Context, header: &Path, name: &str) -> Result<
                 .help("bindings read a header as the host compiler does: put device code within `#ifdef __CUDACC__`"),
             _ => error,
         })
-    })
+    };
+    names::claiming(name, "rs", &|| optional::attempt(build, cx, name, true, &work))
 }
 
 /// Runs bindgen as a cached job.

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 /// Ours alone, wherever `CUDA_BUILD_CACHE` points. Every key holds the code that wrote it, so all releases share it.
 const FOLDER: &str = "cuda-build-cache-1";
+/// In `OUT_DIR`, for generated headers when there is no cache.
+pub(crate) const OWN_HEADERS: &str = "cuda-build-headers";
 pub(crate) const DEFAULT_CAP: u64 = 10 << 30;
 
 /// Where the cache belongs, unless it is off or there is no home folder.
@@ -42,7 +44,7 @@ pub fn header_folder(env: &Env, content: &[(String, Vec<u8>)]) -> Result<PathBuf
     };
     match store.folder(&name).map(fill) {
         Some(Ok(dir)) => Ok(dir),
-        _ => Ok(fill(env.out_dir()?.join("cuda-build-headers").join(id))?),
+        _ => Ok(fill(env.out_dir()?.join(OWN_HEADERS).join(id))?),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Builds CUDA code from a cargo build script.
 //!
 //! It finds a toolkit, proves a host compiler that works with it, and compiles `.cu` files in
-//! parallel through a cache that all of a user's builds share. It needs no GPU and no network.
+//! parallel through a cache that all of a user's builds share. It needs no GPU, and no network but for a [`checkout`].
 //!
 //! ```no_run
 //! use cuda_build::Build;
@@ -28,7 +28,10 @@
 //! | `CUDAARCHS`, `CUDA_COMPUTE_CAP`, `TORCH_CUDA_ARCH_LIST` | The architectures |
 //! | `CUDAFLAGS`, `NVCC_PREPEND_FLAGS`, `NVCC_APPEND_FLAGS` | More flags for the CUDA compiler |
 //! | `CXXFLAGS` | More flags for the host compiler |
-//! | `CUDNN_PATH` | cuDNN's root |
+//! | `CUDNN_PATH`, `NCCL_ROOT` | The roots of cuDNN and NCCL |
+//! | `CUDA_BUILD_OPTIONAL` | `require` or `skip` CUDA where it is [optional](Build::optional) |
+//! | `CUDA_BUILD_PREBUILT` | `0` to compile in place of using [prebuilt kernels](Build::prebuilt) |
+//! | `CUDA_BUILD_CHECKOUT_{NAME}` | A folder to use in place of a [`checkout`] |
 //! | `CUDA_BUILD_CACHE`, `CUDA_BUILD_CACHE_SIZE` | The cache's folder, or `off`; its cap |
 //! | `CUDA_BUILD_INCREMENTAL` | `1` to reuse machine code by kernel, in an edit loop |
 //! | `CUDA_BUILD_BY_KERNEL` | `0` to compile even heavy files whole |
@@ -45,6 +48,7 @@ mod bindings;
 mod build;
 mod cache;
 mod cargo;
+mod checkout;
 #[cfg(any(feature = "cmake", feature = "tool"))]
 mod cmake;
 mod context;
@@ -64,6 +68,7 @@ mod launchers;
 mod libclang;
 mod listing;
 mod options;
+mod pack;
 mod package;
 mod plan;
 mod process;
@@ -82,6 +87,7 @@ pub use arch::Arch;
 #[cfg(feature = "bindgen")]
 pub use bindgen;
 pub use build::Build;
+pub use checkout::{checkout, try_checkout};
 #[cfg(feature = "cmake")]
 pub use cmake::CMake;
 pub use error::{Error, ErrorKind};

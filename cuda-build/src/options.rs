@@ -114,10 +114,15 @@ impl Options {
     }
 }
 
+/// The variable in which cargo passes on the folders that a dependency offers.
+pub fn import_variable(links: &str) -> String {
+    format!("DEP_{}_INCLUDE", links.to_uppercase().replace('-', "_"))
+}
+
 fn includes(cx: &Context, settings: &Settings, toolkit: &Toolkit, libraries: &[Located]) -> Result<Vec<String>> {
     let mut dirs: Vec<String> = settings.includes.iter().map(|dir| package::portable(cx, &files::path(dir))).collect();
     for links in &settings.imports {
-        let variable = format!("DEP_{}_INCLUDE", links.to_uppercase().replace('-', "_"));
+        let variable = import_variable(links);
         let offered = cx.env.peek(&variable).ok_or_else(|| {
             invalid(format!("no dependency with links = \"{links}\" offers headers ({variable} is not set)"))
                 .help("list it under [dependencies], and have its build script call `export_include`")
@@ -185,6 +190,9 @@ fn flags(cx: &Context, settings: &Settings, toolkit: &Toolkit) -> Result<Flags> 
         return Err(invalid("device LTO needs nvcc").help("remove `.lto(true)`, or use Compiler::Nvcc"));
     }
     flags.rdc |= flags.lto;
+    if settings.shared_runtime && flags.runtime.is_empty() {
+        flags.runtime = "shared".to_owned();
+    }
     for (setter, option, value) in [
         ("fast_compile", "--Ofast-compile", settings.fast_compile.then(|| "max".to_owned())),
         ("split_compile", "--split-compile", settings.split_compile.map(|threads| threads.to_string())),

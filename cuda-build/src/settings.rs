@@ -55,6 +55,7 @@ pub struct Settings {
     pub split_compile: Option<u32>,
     pub plugins: Vec<(PathBuf, PassTarget)>,
     pub compress: Option<bool>,
+    pub shared_runtime: bool,
     pub ptx: bool,
     pub launchers: bool,
     /// Kernel templates with their arguments.

@@ -5,12 +5,13 @@
 pub use crate::arch::gpu::{Gpu, gpus};
 #[cfg(feature = "bindgen")]
 pub use crate::bindings::Generator;
+pub use crate::build::PREBUILT_VARIABLE;
 pub use crate::cache::{dir as cache_dir, header_folder, open as open_cache};
 pub use crate::cmake::launcher::compile as compile_as_nvcc;
 pub use crate::cmake::toolchain::{architectures as cmake_architectures, text as cmake_toolchain};
 pub use crate::context::Context;
 pub use crate::decision::Decision;
-pub use crate::decision::archs::Archs;
+pub use crate::decision::archs::{Archs, PACK_VARIABLE};
 pub use crate::decision::host::{Verdict, newest_gcc, survey as survey_hosts, verdict_on as judge_host};
 pub use crate::emit::compile_db::location as compile_database;
 pub use crate::emit::link::Linker;
@@ -20,6 +21,7 @@ pub use crate::host::Host;
 pub use crate::kernels::origin::find as origin_of_cubin;
 #[cfg(feature = "launchers")]
 pub use crate::launchers::demangled;
+pub use crate::pack::{RECORD as PACK_RECORD, normalised};
 pub use crate::run::journal::{Event, read as journal};
 pub use crate::run::last_build::{Output, Product, around as last_outputs};
 pub use crate::toolkit::library::Located;
@@ -36,5 +38,5 @@ pub fn toolkit_program(toolkit: &crate::Toolkit, name: &str) -> Option<std::path
 
 /// Finding files.
 pub mod files {
-    pub use crate::files::{matching, numbers};
+    pub use crate::files::{link, matching, numbers};
 }

@@ -208,6 +208,16 @@ impl Inputs {
         self.doubt.is_none() && self.file_changed.max(self.folder_changed) < Some(started)
     }
 
+    /// The folders that were searched, whether or not they exist, and each part of the names that were searched for.
+    pub fn searches(&self) -> (Vec<&str>, &BTreeSet<String>) {
+        (self.folders.keys().map(String::as_str).collect(), &self.names)
+    }
+
+    /// The files that were looked for by their paths, and do not exist.
+    pub fn missing_files(&self) -> Vec<&str> {
+        self.files.iter().filter(|(_, seen)| seen.is_none()).map(|(path, _)| path.as_str()).collect()
+    }
+
     /// The files that exist, with their digests.
     pub fn files(&self) -> impl Iterator<Item = (&str, Digest)> {
         self.files.iter().filter_map(|(path, seen)| Some((path.as_str(), seen.as_ref()?.digest)))

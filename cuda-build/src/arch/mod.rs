@@ -53,7 +53,6 @@ impl Arch {
     }
 
     /// The spelling of `CUDAARCHS`.
-    #[cfg(any(feature = "cmake", feature = "tool", test))]
     pub(crate) fn cmake(&self) -> String {
         match (self.machine_code, self.ptx) {
             (true, true) => self.id(),

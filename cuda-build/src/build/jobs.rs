@@ -13,8 +13,9 @@ use crate::options::Options;
 use crate::plan::{Plan, Planner, Products};
 use crate::settings::{Own, Settings};
 use crate::{files, package, rust};
-use engine::{Digest, Given, Job};
+use engine::{Digest, Given, Inputs, Job};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// A source that is built, for which architectures, and its results.
 pub struct Compiled<'a> {
@@ -30,6 +31,10 @@ pub struct Built<'a> {
     pub linked: Option<PathBuf>,
     /// The flags that only some sources have, for the host compiler and the CUDA compiler.
     pub own_flags: Vec<Flag>,
+    /// What the compilers saw of the file system, the files that flags name, and why that may not be all.
+    pub inputs: Vec<Arc<Inputs>>,
+    pub flag_files: Vec<PathBuf>,
+    pub doubt: Option<String>,
 }
 
 /// The jobs of one output, as they are collected.
@@ -69,16 +74,25 @@ pub fn run<'a>(
     });
     compile_db::update(cx, decision, name, &entries.collect::<Vec<_>>());
 
+    let (own_jobs, doubt) = (jobs.list.len(), jobs.list.iter().find_map(|job| job.recipe.doubt.clone()));
     let proof = decision.proof(cx)?;
     let trial = proof.as_ref().map(Proof::trial).transpose()?;
     jobs.list.extend(trial.iter().map(|trial| trial.job.clone()));
-    decision.runner(cx, name).run(&jobs.list)?;
+    let outcomes = decision.runner(cx, name).run(&jobs.list)?;
     proof.iter().zip(&trial).try_for_each(|(proof, trial)| proof.pass(trial))?;
     if jobs.options.iter().any(|(_, options)| options.flags.keeps_files) {
         cx.cargo.warn(format!("the intermediate files of {name} are in {}", jobs.kept_dir().display()));
     }
     let own = jobs.options.iter().filter(|(own, _)| !own.flags.is_empty()).map(|(_, options)| &options.flags);
-    Ok(Built { sources, linked, own_flags: own.flat_map(|flags| [&flags.host[..], &flags.device].concat()).collect() })
+    let plugins = decision.options.plugins.iter().map(|(path, _)| path);
+    Ok(Built {
+        sources,
+        linked,
+        own_flags: own.flat_map(|flags| [&flags.host[..], &flags.device].concat()).collect(),
+        inputs: outcomes.into_iter().take(own_jobs).flat_map(|outcome| outcome.manifest.inputs).collect(),
+        flag_files: jobs.options.iter().flat_map(|(_, options)| &options.flags.files).chain(plugins).cloned().collect(),
+        doubt,
+    })
 }
 
 impl Jobs<'_> {

@@ -2,9 +2,14 @@
 
 mod jobs;
 pub(crate) mod names;
+pub(crate) mod optional;
 pub(crate) mod outputs;
+mod prebuilt;
 mod some_files;
 mod sources;
+
+#[cfg(feature = "tool")]
+pub use prebuilt::VARIABLE as PREBUILT_VARIABLE;
 
 use crate::arch::Arch;
 use crate::context::Context;
@@ -38,6 +43,9 @@ pub struct Build {
     /// A pattern, and what its files get beside the build's settings.
     additions: Vec<(String, Addition)>,
     exports: Vec<PathBuf>,
+    is_optional: bool,
+    /// The folder of the packs.
+    prebuilt: Option<PathBuf>,
     pub(crate) settings: Settings,
 }
 
@@ -202,6 +210,31 @@ impl Build {
     /// Finds a CUDA library and makes its headers visible; [`compile`](Self::compile) also links it.
     pub fn link(&mut self, library: Library) -> &mut Self {
         self.settings.libraries.push(library);
+        self
+    }
+
+    /// Links the shared CUDA runtime in place of the static one. The program then needs `libcudart` to start.
+    pub fn shared_runtime(&mut self, enabled: bool) -> &mut Self {
+        self.settings.shared_runtime = enabled;
+        self
+    }
+
+    /// With no toolkit, builds nothing and says so. `cfg(cuda)` is set if every optional output of the script was made.
+    ///
+    /// A broken toolkit or a fault in a source is still an error. `CUDA_BUILD_OPTIONAL` can be `require` or `skip`.
+    pub fn optional(&mut self, enabled: bool) -> &mut Self {
+        self.is_optional = enabled;
+        self
+    }
+
+    /// Has [`embed`](Self::embed) use what `cargo cuda pack` wrote into `dir`, which needs no toolkit. If the sources or
+    /// the settings have changed since, or an architecture is missing, it compiles as usual.
+    ///
+    /// ```no_run
+    /// cuda_build::Build::new().glob("kernels/*.cu").prebuilt("prebuilt").embed("kernels");
+    /// ```
+    pub fn prebuilt(&mut self, dir: impl AsRef<Path>) -> &mut Self {
+        self.prebuilt = Some(dir.as_ref().to_owned());
         self
     }
 

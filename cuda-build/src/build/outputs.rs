@@ -1,8 +1,9 @@
 //! The two things that a build makes: a static library, or embedded kernels.
 
 use super::jobs::{self, Compiled};
+use super::prebuilt::{Embedded, Prebuilt};
 use super::sources::{self, Language, Source};
-use super::{Build, names};
+use super::{Build, names, optional};
 use crate::arch::{self, Arch};
 use crate::context::Context;
 use crate::decision::{Decision, Purpose};
@@ -15,7 +16,7 @@ use crate::plan::Products;
 use crate::settings::Settings;
 use crate::toolkit::library::Library;
 use crate::toolkit::search;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 fn invalid(summary: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidSetting, summary)
@@ -25,109 +26,80 @@ pub fn compile(build: &Build, cx: &Context, name: &str) -> Result<()> {
     names::claiming(name, "a", &|| {
         let sources = sources::list(build, cx)?;
         export_headers(build, cx)?;
-        if build.settings.launchers {
-            return Err(invalid("launchers are made for embedded kernels").help("call `embed` in place of `compile`"));
+        for (is_set, what) in
+            [(build.settings.launchers, "launchers are made"), (build.prebuilt.is_some(), "`prebuilt` is")]
+        {
+            if is_set {
+                return Err(invalid(format!("{what} for embedded kernels")).help("call `embed` in place of `compile`"));
+            }
         }
-        if only_docs(&build.settings, cx) {
-            emit_cfgs(cx, name, &sources, &[]);
-            return Ok(());
-        }
-        let (decision, built) = Decision::with(cx, &build.settings, Purpose::Library, &|decision| {
-            jobs::run(cx, decision, &build.settings, name, &sources)
-        })?;
-        emit_cfgs(cx, name, &sources, &built.sources);
-        let (host, flags) = (decision.host()?, &decision.options.flags);
-        let objects: Vec<_> =
-            built.sources.into_iter().map(|source| source.products.main).chain(built.linked).collect();
-
-        let linker = Linker::new(cx, &decision.toolkit)?;
-        let archive = archive::write(cx, name, &objects)?;
-        linker.own_archive(&archive);
-        link_line::for_flags(&linker, &decision, &built.own_flags)?;
-        let mut libraries = decision.libraries.iter().filter(|located| located.library != Library::Runtime);
-        libraries.try_for_each(|located| linker.shared(located))?;
-        linker.runtime(host, flags)
+        declare_cfgs(cx, name, &sources);
+        optional::attempt(build, cx, name, false, &|| {
+            if only_docs(&build.settings, cx) { Ok(()) } else { library(&build.settings, cx, name, &sources) }
+        })
     })
+}
+
+fn library(settings: &Settings, cx: &Context, name: &str, sources: &[Source]) -> Result<()> {
+    let (decision, built) =
+        Decision::with(cx, settings, Purpose::Library, &|decision| jobs::run(cx, decision, settings, name, sources))?;
+    let (host, flags, modules) = (decision.host()?, &decision.options.flags, built_modules(sources, &built.sources));
+    set_cfgs(cx, name, sources, &modules);
+    let objects: Vec<_> = built.sources.into_iter().map(|source| source.products.main).chain(built.linked).collect();
+
+    let linker = Linker::new(cx, &decision.toolkit)?;
+    let archive = archive::write(cx, name, &objects)?;
+    linker.own_archive(&archive);
+    link_line::for_flags(&linker, &decision, &built.own_flags)?;
+    let mut libraries = decision.libraries.iter().filter(|located| located.library != Library::Runtime);
+    libraries.try_for_each(|located| linker.shared(located))?;
+    linker.runtime(host, flags)
 }
 
 pub fn embed(build: &Build, cx: &Context, name: &str) -> Result<()> {
     names::claiming(name, "rs", &|| {
-        let (out_dir, sources) = (cx.env.out_dir()?, sources::list(build, cx)?);
+        let (settings, sources) = (&build.settings, sources::list(build, cx)?);
         export_headers(build, cx)?;
         if let Some(other) = sources.iter().find(|source| source.language != Language::Cuda) {
             return Err(invalid(format!("{} is host code, and cannot be embedded", other.path))
                 .help("build it with `compile`, or exclude it"));
         }
-        if build.settings.launchers && !cfg!(feature = "launchers") {
+        if settings.launchers && !cfg!(feature = "launchers") {
             return Err(invalid("`launchers(true)` needs cuda-build's feature `launchers`")
                 .help("add features = [\"launchers\"] to cuda-build in [build-dependencies]"));
         }
-        let (compiled, version) = images(&build.settings, cx, name, &sources)?;
-        let names = module_names(&sources);
-        emit_cfgs(cx, name, &sources, &compiled);
-
-        let (items, shared) = (vec![String::new(); compiled.len()], String::new());
-        #[cfg(feature = "launchers")]
-        let (items, shared) = if build.settings.launchers {
-            let outputs =
-                compiled.iter().map(|file| (names[&file.source.id()].as_str(), file.products.launchers.as_ref()));
-            crate::launchers::join(cx, &outputs.collect::<Vec<_>>())?
-        } else {
-            (items, shared)
-        };
-        let module = |(Compiled { source, archs, products, .. }, launchers): (Compiled, String)| Module {
-            name: names[&source.id()].clone(),
-            source: source.path.clone(),
-            archs: arch::code_names(&archs),
-            image: products.main,
-            ptx: products.ptx,
-            launchers,
-        };
-        let modules: Vec<Module> = compiled.into_iter().zip(items).map(module).collect();
-        let text = embed::source(&out_dir, &version, &shared, &modules);
-        Ok(files::update(&out_dir.join(format!("{name}.rs")), text.as_bytes())?)
+        declare_cfgs(cx, name, &sources);
+        optional::attempt(build, cx, name, true, &|| {
+            let prebuilt = Prebuilt::of(build, cx, name, &sources)?;
+            let compile = || images(settings, cx, name, &sources, prebuilt.as_ref());
+            let Embedded { code, modules } =
+                prebuilt.as_ref().map_or_else(compile, |prebuilt| prebuilt.or_else(&compile))?;
+            set_cfgs(cx, name, &sources, &modules);
+            #[cfg(feature = "launchers")]
+            let code = if settings.launchers { crate::launchers::with_small_floats(cx, code)? } else { code };
+            Ok(files::update(&cx.env.out_dir()?.join(format!("{name}.rs")), code.as_bytes())?)
+        })
     })
 }
 
-fn module_names(sources: &[Source]) -> HashMap<(&str, &str), String> {
-    let ids: Vec<(&str, &str)> = sources.iter().map(Source::id).collect();
-    ids.iter().copied().zip(embed::module_names(&ids)).collect()
-}
-
-/// Tells Rust which of the sources with limited architectures were built.
-fn emit_cfgs(cx: &Context, output: &str, sources: &[Source], built: &[Compiled]) {
-    if sources.iter().all(|source| source.limit.is_none()) {
-        return;
-    }
-    let (names, built) = (module_names(sources), HashSet::<_>::from_iter(built.iter().map(|file| file.source.id())));
-    for source in sources.iter().filter(|source| source.limit.is_some()) {
-        for value in [names[&source.id()].clone(), format!("{output}::{}", names[&source.id()])] {
-            cx.cargo.directive("rustc-check-cfg", format!("cfg(cuda_module, values({value:?}))"));
-            if built.contains(&source.id()) {
-                cx.cargo.directive("rustc-cfg", format!("cuda_module={value:?}"));
-            }
-        }
-    }
-}
-
-/// Each source with the image that holds its code, and the toolkit's version.
-fn images<'a>(
+fn images(
     settings: &Settings,
     cx: &Context,
     name: &str,
-    sources: &'a [Source],
-) -> Result<(Vec<Compiled<'a>>, String)> {
+    sources: &[Source],
+    prebuilt: Option<&Prebuilt>,
+) -> Result<Embedded> {
     if only_docs(settings, cx) {
         let empty = cx.env.out_dir()?.join(format!("{name}-images/empty"));
         files::update(&empty, b"")?;
         let products = Products { ptx: settings.ptx.then(|| empty.clone()), main: empty, launchers: None };
         let blank =
             |source| Compiled { source, language: Language::Cuda, archs: Vec::new(), products: products.clone() };
-        return Ok((sources.iter().map(blank).collect(), String::new()));
+        return rust_code(settings, cx, sources, &Vec::from_iter(sources.iter().map(blank)), "");
     }
     let (decision, mut built) =
         Decision::with(cx, settings, Purpose::Image, &|decision| jobs::run(cx, decision, settings, name, sources))?;
-    if let Some(linked) = built.linked {
+    if let Some(linked) = &built.linked {
         for source in &mut built.sources {
             // Linking leaves only machine code.
             source.archs.iter_mut().for_each(|arch| *arch = Arch::real(arch.number(), arch.suffix()));
@@ -137,7 +109,67 @@ fn images<'a>(
     if !decision.options.flags.link.is_empty() {
         link_line::link(&Linker::new(cx, &decision.toolkit)?, ".".as_ref(), &decision.options.flags.link)?;
     }
-    Ok((built.sources, decision.toolkit.version().to_string()))
+    let embedded = rust_code(settings, cx, sources, &built.sources, &decision.toolkit.version().to_string())?;
+    prebuilt.map_or(Ok(()), |prebuilt| prebuilt.offer(&decision, &built, &embedded)).map(|()| embedded)
+}
+
+#[cfg_attr(not(feature = "launchers"), expect(unused_variables))]
+fn rust_code(
+    settings: &Settings,
+    cx: &Context,
+    sources: &[Source],
+    compiled: &[Compiled],
+    toolkit: &str,
+) -> Result<Embedded> {
+    let names = built_modules(sources, compiled);
+    let (items, shared) = (vec![String::new(); compiled.len()], "");
+    #[cfg(feature = "launchers")]
+    let (items, shared) = if settings.launchers {
+        let outputs = names.iter().zip(compiled).map(|(name, file)| (name.as_str(), file.products.launchers.as_ref()));
+        (crate::launchers::join(&outputs.collect::<Vec<_>>())?, crate::launchers::SUPPORT)
+    } else {
+        (items, shared)
+    };
+    let module = |((name, file), launchers): ((&String, &Compiled), String)| Module {
+        name: name.clone(),
+        source: file.source.path.clone(),
+        archs: arch::code_names(&file.archs),
+        image: file.products.main.clone(),
+        ptx: file.products.ptx.clone(),
+        launchers,
+    };
+    let modules: Vec<Module> = names.iter().zip(compiled).zip(items).map(module).collect();
+    Ok(Embedded { code: embed::source(&cx.env.out_dir()?, toolkit, shared, &modules), modules: names })
+}
+
+fn module_names(sources: &[Source]) -> Vec<String> {
+    embed::module_names(&Vec::from_iter(sources.iter().map(Source::id)))
+}
+
+/// The name of the module of each source that was built. Those that were not still keep their names.
+fn built_modules(sources: &[Source], compiled: &[Compiled]) -> Vec<String> {
+    let names: HashMap<_, String> = sources.iter().map(Source::id).zip(module_names(sources)).collect();
+    compiled.iter().map(|file| names[&file.source.id()].clone()).collect()
+}
+
+/// Each value of `cuda_module`, with its module. Only sources whose architectures are limited have any.
+fn cfg_values(output: &str, sources: &[Source]) -> Vec<(String, String)> {
+    let limited = sources.iter().zip(module_names(sources)).filter(|(source, _)| source.limit.is_some());
+    limited
+        .flat_map(|(_, name)| [format!("{output}::{name}"), name.clone()].map(|value| (value, name.clone())))
+        .collect()
+}
+
+fn declare_cfgs(cx: &Context, output: &str, sources: &[Source]) {
+    for (value, _) in cfg_values(output, sources) {
+        cx.cargo.directive("rustc-check-cfg", format!("cfg(cuda_module, values({value:?}))"));
+    }
+}
+
+fn set_cfgs(cx: &Context, output: &str, sources: &[Source], built: &[String]) {
+    for (value, _) in cfg_values(output, sources).iter().filter(|(_, module)| built.contains(module)) {
+        cx.cargo.directive("rustc-cfg", format!("cuda_module={value:?}"));
+    }
 }
 
 /// docs.rs has no toolkit, and links nothing.

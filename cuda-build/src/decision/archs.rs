@@ -9,6 +9,9 @@ use crate::toolkit::Toolkit;
 
 const VARIABLES: [&str; 3] = ["CUDAARCHS", "CUDA_COMPUTE_CAP", "TORCH_CUDA_ARCH_LIST"];
 
+/// `cargo cuda pack` sets it to the folder that build scripts write their packs into.
+pub const PACK_VARIABLE: &str = "CUDA_BUILD_PACK";
+
 /// The architectures of a build, in rising order.
 #[derive(Clone, Debug, Default)]
 pub struct Archs {
@@ -28,7 +31,7 @@ impl Archs {
     /// The environment, else the crate's list, else the local GPUs, else every major family.
     pub fn choose(cx: &Context, toolkit: &Toolkit, crate_list: Option<&str>) -> Result<Self> {
         let supported = toolkit.supported_archs();
-        let asked = cx.env.first(&VARIABLES).or(crate_list.map(|list| ("the build script", list)));
+        let asked = asked(cx, crate_list);
         let mut is_guessed = false;
         let (reason, list) = match asked {
             Some((origin, text)) => (format!("from {origin}"), explicit(cx, toolkit, text, origin)?),
@@ -81,6 +84,12 @@ impl Archs {
         check(&kept, toolkit, "a file's limit")?;
         Ok(merged(kept))
     }
+}
+
+/// Where a list of architectures is named, and that list. A pack is not for the GPUs of the machine that makes it.
+pub fn asked<'a>(cx: &'a Context, crate_list: Option<&'a str>) -> Option<(&'a str, &'a str)> {
+    let for_pack = || cx.env.peek(PACK_VARIABLE).map(|_| ("`cargo cuda pack`", "all-major"));
+    cx.env.first(&VARIABLES).or(crate_list.map(|list| ("the build script", list))).or_else(for_pack)
 }
 
 fn explicit(cx: &Context, toolkit: &Toolkit, text: &str, origin: &str) -> Result<Vec<Arch>> {
@@ -149,7 +158,7 @@ fn best_for(gpu: u32, supported: &[Arch]) -> Option<Arch> {
 }
 
 /// Whether code for the architecture `first` also runs on `later`.
-fn is_in_family(later: u32, first: u32) -> bool {
+pub fn is_in_family(later: u32, first: u32) -> bool {
     // Tegra chips share a major version with other GPUs, but not their code.
     let is_tegra = |number| [53, 62, 72, 87, 101].contains(&number);
     later == first || (later / 10 == first / 10 && later > first && !is_tegra(first) && later != 101)

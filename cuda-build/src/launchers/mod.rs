@@ -23,7 +23,8 @@ use engine::{Action, Arg, Record, Report};
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-const SUPPORT: &str = include_str!("support.rs.in");
+/// The code that all modules share.
+pub(crate) const SUPPORT: &str = include_str!("support.rs.in");
 
 /// A small float: our name, its bits, and the crate and type that cudarc knows it by.
 const SMALL_FLOATS: [(&str, &str, &str, &str); 4] = [
@@ -52,8 +53,8 @@ pub(crate) fn action(archs: &[Arch], ptx: &[String], debug_ptx: &[String], outpu
     Action { cost: 0.02, ..action }
 }
 
-/// Takes each module's name and its action's output. Gives the items of each module, and the code that they share.
-pub(crate) fn join(cx: &Context, modules: &[(&str, Option<&PathBuf>)]) -> Result<(Vec<String>, String)> {
+/// Takes each module's name and its action's output. Gives the items of each module.
+pub(crate) fn join(modules: &[(&str, Option<&PathBuf>)]) -> Result<Vec<String>> {
     let mut records = Vec::new();
     for (_, output) in modules {
         records.push(match output {
@@ -87,9 +88,12 @@ pub(crate) fn join(cx: &Context, modules: &[(&str, Option<&PathBuf>)]) -> Result
         }
         items.push(code + &rows[0][0]);
     }
+    Ok(items)
+}
 
-    let used =
-        |name: &str| records.iter().any(|record| record.text().matches(&format!("types::{name}")).next().is_some());
+/// Adds the module `types`, which depends on the crates that this one has.
+pub(crate) fn with_small_floats(cx: &Context, code: String) -> Result<String> {
+    let used = |name: &str| code.matches(&format!("types::{name}")).next().is_some();
     let floats: Vec<_> = SMALL_FLOATS.iter().filter(|(name, ..)| used(name)).collect();
     let dependencies = if floats.is_empty() { HashMap::new() } else { dependencies::names(cx)? };
     let define = |&&(name, bits, package, item): &&(&str, &str, &str, &str)| match dependencies.get(package) {
@@ -101,8 +105,7 @@ pub(crate) fn join(cx: &Context, modules: &[(&str, Option<&PathBuf>)]) -> Result
         ),
     };
     let types: String = floats.iter().map(define).collect();
-    let shared = format!(
-        "{SUPPORT}\n/// The small floats that these kernels use.\n#[allow(dead_code, unused_imports)]\npub mod types {{\n{types}}}\n"
-    );
-    Ok((items, shared))
+    Ok(format!(
+        "{code}\n/// The small floats that these kernels use.\n#[allow(dead_code, unused_imports)]\npub mod types {{\n{types}}}\n"
+    ))
 }

@@ -183,7 +183,7 @@ impl fmt::Display for Toolkit {
     }
 }
 
-fn parse_requirement(text: &str) -> Result<VersionReq> {
+pub(crate) fn parse_requirement(text: &str) -> Result<VersionReq> {
     VersionReq::parse(text).map_err(|cause| {
         Error::new(ErrorKind::InvalidSetting, format!("\"{text}\" is not a version requirement: {cause}"))
             .help("write it as in Cargo.toml, for example \">=12.4, <14\"")

@@ -168,7 +168,7 @@ pub fn find(cx: &Context, requirement: Option<&str>) -> Result<Toolkit> {
         // The places that do not depend on PATH come first, so that an editor and a terminal agree.
         sources.rotate_left(3);
     }
-    let mut tried = Vec::new();
+    let (mut tried, mut kind) = (Vec::new(), ErrorKind::NoToolkit);
     for (origin, programs) in sources {
         let programs = programs(cx);
         if programs.is_empty() {
@@ -189,7 +189,10 @@ pub fn find(cx: &Context, requirement: Option<&str>) -> Result<Toolkit> {
                 Ok(toolkit) => {
                     tried.push([origin.to_owned(), format!("{} is CUDA {}", nvcc.display(), toolkit.release())])
                 }
-                Err(error) => tried.push([origin.to_owned(), error.summary]),
+                Err(error) => {
+                    kind = ErrorKind::BrokenToolkit;
+                    tried.push([origin.to_owned(), error.summary]);
+                }
             }
         }
     }
@@ -202,7 +205,7 @@ pub fn find(cx: &Context, requirement: Option<&str>) -> Result<Toolkit> {
         (None, None) => "no CUDA toolkit was found".to_owned(),
     };
     let unreadable = store::installed(cx).into_iter().filter_map(Result::err).map(|error| error.summary);
-    let error = unreadable.fold(Error::new(ErrorKind::NoToolkit, summary).evidence(table(&tried)), Error::evidence);
+    let error = unreadable.fold(Error::new(kind, summary).evidence(table(&tried)), Error::evidence);
     let release = pin.map(|pin| format!(" {pin}")).unwrap_or_default();
     Err(error.help(format!("set CUDA_PATH to a toolkit's root, or install one with `cargo cuda install{release}`")))
 }

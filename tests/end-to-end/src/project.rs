@@ -137,6 +137,14 @@ impl Project {
         self.set("CUDA_PATH", machine::toolkit(release).root())
     }
 
+    /// As on a machine that has none. The machine must have none but those of `cargo cuda`.
+    pub fn without_toolkit(&mut self) -> &mut Self {
+        let home = self.path("empty home");
+        self.unset("CUDA_PATH")
+            .set("CUDA_BUILD_HOME", home)
+            .set("PATH", format!("{}:/usr/bin:/bin", Path::new(env!("CARGO")).with_file_name("").display()))
+    }
+
     pub fn first_on_path(&mut self, dir: impl AsRef<Path>) -> &mut Self {
         self.set("PATH", format!("{}:{}", dir.as_ref().display(), std::env::var("PATH").unwrap()))
     }

@@ -1,0 +1,46 @@
+//! Whether a pack has the architectures that a build would be for. No toolkit is asked.
+
+use super::Pack;
+use crate::arch::Arch;
+use crate::arch::gpu::gpus;
+use crate::arch::parse::{self, Request};
+use crate::context::Context;
+use crate::decision::archs::{asked, is_in_family};
+
+/// Why the pack will not do, if so.
+pub fn lack(pack: &Pack, cx: &Context, crate_list: Option<&str>) -> Option<String> {
+    let one = |request| if let Request::One(arch) = request { Some(arch) } else { None };
+    let built: Vec<Arch> = parse::list(&pack.archs.join(";")).unwrap_or_default().into_iter().filter_map(one).collect();
+    let has = pack.archs.join(", ");
+    let for_gpus = || {
+        let gpu = gpus(&cx.env).into_iter().find(|gpu| !built.iter().any(|arch| runs_on(arch, gpu.capability)))?;
+        Some(format!("they are for {has}, and not for this machine's {} (sm_{})", gpu.name, gpu.capability))
+    };
+    let Some((origin, text)) = asked(cx, crate_list) else { return for_gpus() };
+    let lacks = |what: &str| Some(format!("they are for {has}, and not for {what} (from {origin})"));
+    let Ok(requests) = parse::list(text) else { return lacks(text) };
+    requests.into_iter().find_map(|request| match request {
+        Request::One(arch) if covers(&built, &arch) => None,
+        Request::One(arch) => lacks(&arch.cmake()),
+        Request::Native => for_gpus(),
+        Request::All | Request::AllMajor if text.eq_ignore_ascii_case(&pack.asked_archs) => None,
+        Request::All | Request::AllMajor => lacks(text),
+    })
+}
+
+/// PTX beside machine code is there for later GPUs, which any PTX of the pack's also serves.
+fn covers(built: &[Arch], wanted: &Arch) -> bool {
+    let same = built.iter().find(|arch| arch.id() == wanted.id());
+    match wanted.machine_code {
+        true => same.is_some_and(Arch::has_machine_code) && (!wanted.ptx || built.iter().any(Arch::has_ptx)),
+        false => same.is_some_and(Arch::has_ptx),
+    }
+}
+
+fn runs_on(arch: &Arch, gpu: u32) -> bool {
+    match arch.suffix {
+        Some('a') => gpu == arch.number,
+        Some(_) => is_in_family(gpu, arch.number),
+        None => is_in_family(gpu, arch.number) || (arch.ptx && gpu > arch.number),
+    }
+}
