@@ -274,11 +274,9 @@ impl Lowered {
         }
         if (reader.head.is_none() && reader.parentheses == 0) || reader.is_enum {
             reader.candidates.push((index, is_tag));
-        } else if reader.head.is_some() {
-            if self.names[index].first_use.is_none() {
-                self.names[index].first_use = Some(self.uses);
-                self.uses += 1;
-            }
+        } else if reader.head.is_some() && self.names[index].first_use.is_none() {
+            self.names[index].first_use = Some(self.uses);
+            self.uses += 1;
         }
         self.count_use(reader, index);
     }

@@ -36,7 +36,8 @@ pub fn needs(lowered: &Lowered, ties: &Ties, reached: &[Vec<usize>]) -> Vec<Vec<
     }
 
     let mut view = View { callers: vec![Vec::new(); users.len()], known: vec![Vec::new(); users.len()] };
-    let mut passed: BTreeMap<(usize, usize), Vec<(usize, usize, Passed)>> = BTreeMap::new();
+    // For each function and parameter: each kernel, the function's position among its names, and what it passes.
+    let mut passed = BTreeMap::<_, Vec<_>>::new();
     for (kernel, names) in reached.iter().enumerate() {
         for &caller in names {
             for call in lowered.names[caller].body.iter().flat_map(|body| &lowered.items[*body].calls) {

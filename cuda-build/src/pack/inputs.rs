@@ -98,7 +98,8 @@ pub fn record(
         |path: PathBuf| system.iter().any(|dir| path.starts_with(dir) || files::real(&path).starts_with(dir));
     let own = |path: &str| {
         Some(places.general(path)).filter(|general| {
-            !general.starts_with(CHECKOUTS) && !(files::path(general).is_absolute() && is_system(files::path(path)))
+            let is_the_systems = files::path(general).is_absolute() && is_system(files::path(path));
+            !is_the_systems && !general.starts_with(CHECKOUTS)
         })
     };
 
