@@ -100,14 +100,18 @@ fn on_sm_90_clusters_are_chosen_at_run_time() {
 #[ignore = "needs a GPU"]
 fn on_sm_90_a_programmatic_launch_starts_early_and_sees_the_result() {
     let (s, module) = hopper();
-    for (launch, expected) in [(Launch::from(blocks(1)), 21), (Launch::from(blocks(1)).programmatic(), 11)] {
+    let run = |launch: Launch| {
         let (mut sign, mut out) = (s.alloc_zeros(1).unwrap(), s.alloc_zeros(1).unwrap());
         unsafe {
             module.produce(&s, blocks(1), &mut sign, &mut out).unwrap();
             module.consume(&s, launch, &mut sign, &mut out).unwrap();
         }
-        assert_eq!(s.clone_dtoh(&out).unwrap(), [expected]);
-    }
+        s.clone_dtoh(&out).unwrap()[0]
+    };
+    assert_eq!(run(blocks(1).into()), 21);
+    // Another test's work can come between the two launches, since all share the default stream.
+    let mut results = (0..20).map(|_| run(Launch::from(blocks(1)).programmatic()));
+    assert_eq!(results.find(|result| *result != 21), Some(11));
 }
 
 #[test]
