@@ -5,7 +5,7 @@ use super::method::{Method, Passing};
 use super::model::{Kernel, Model, Parameter, Type, demangled, short_name};
 use super::templates;
 use crate::rust::{Names, doc_code, sanitize};
-use engine::{Digest, Record};
+use engine::Record;
 use std::collections::HashMap;
 
 /// What a type must not be called, because the generated code means something else by it.
@@ -16,18 +16,17 @@ pub struct Writer<'a> {
     /// The name of each of the model's definitions.
     definitions: Vec<String>,
     pub type_names: Names,
-    /// Items beside the model's definitions: a type's name or none, an identity, and the text.
-    pub extra_items: Vec<(String, Digest, String)>,
+    pub argument_types: Vec<templates::ArgumentType>,
 }
 
-/// A row with the `Module`, then a row for each item that modules can share: its name if it is a type, its identity,
+/// A row with the `Module`, then a row for each type that modules can share: its name, identity,
 /// alignment and text. With them, the warnings.
 pub fn file(model: &Model, arch_count: usize) -> (Record, String) {
     let mut type_names = Names::reserving(&TAKEN_TYPES.split(' ').collect::<Vec<_>>());
     let name =
         |definition: &Option<Definition>| definition.as_ref().map(|definition| type_names.claim(&definition.name));
     let definitions = model.definitions.iter().map(name).map(Option::unwrap_or_default).collect();
-    let mut writer = Writer { model, definitions, type_names, extra_items: Vec::new() };
+    let mut writer = Writer { model, definitions, type_names, argument_types: Vec::new() };
     let (module, warnings) = writer.module(arch_count);
 
     let mut record = Record::of(&[&module]);
@@ -36,7 +35,9 @@ pub fn file(model: &Model, arch_count: usize) -> (Record, String) {
         let text = definition.text(name, &model.definitions, |type_| writer.spell(type_));
         record.push(&[name, &definition.identity.to_string(), &definition.slot.align.to_string(), &text]);
     }
-    writer.extra_items.iter().for_each(|(name, identity, text)| record.push(&[name, &identity.to_string(), "1", text]));
+    for type_ in &writer.argument_types {
+        record.push(&[&type_.own, &type_.identity().to_string(), "1", &type_.text()]);
+    }
     (record, warnings)
 }
 
@@ -166,10 +167,10 @@ impl Writer<'_> {
     }
 
     /// The Rust name of the struct or enum that C++ calls so, if a parameter has it.
-    pub fn defined(&self, name: &str) -> Option<String> {
+    pub fn defined(&self, name: &str, fits: impl Fn(&Definition) -> bool) -> Option<String> {
         let wanted = short_name(name).replace(' ', "");
         let is_it = |definition: &Option<Definition>| {
-            definition.as_ref().is_some_and(|definition| definition.name.replace(' ', "") == wanted)
+            definition.as_ref().is_some_and(|definition| definition.name.replace(' ', "") == wanted && fits(definition))
         };
         Some(self.definitions[self.model.definitions.iter().position(is_it)?].clone())
     }
@@ -177,7 +178,7 @@ impl Writer<'_> {
     /// The names within a method. A parameter cannot have that of a constant or a tuple struct.
     pub fn local_names(&self) -> Names {
         let taken = TAKEN_TYPES.split(' ').filter(|name| name.starts_with(char::is_uppercase));
-        let types = self.definitions.iter().chain(self.extra_items.iter().map(|item| &item.0));
+        let types = self.definitions.iter().chain(self.argument_types.iter().map(|type_| &type_.own));
         Names::reserving(&taken.chain(types.map(String::as_str)).collect::<Vec<_>>())
     }
 

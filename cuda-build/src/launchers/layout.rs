@@ -66,6 +66,12 @@ fn vector_alignment(name: &str, size: u64) -> Option<u64> {
 }
 
 impl Definition {
+    /// Whether it is an enum in which that enumerator, if one is named, has this value.
+    pub fn is_enum_with(&self, enumerator: Option<&str>, value: i128) -> bool {
+        let Shape::Enum { values, .. } = &self.shape else { return false };
+        enumerator.is_none_or(|name| values.iter().any(|known| known.0 == name && known.1 == value))
+    }
+
     pub fn new(
         name: &str,
         size: u64,

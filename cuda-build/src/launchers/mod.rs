@@ -80,7 +80,6 @@ pub(crate) fn join(modules: &[(&str, Option<&PathBuf>)]) -> Result<Vec<String>> 
         for row in rows {
             let [name, identity, _, text] = &row[..] else { continue };
             code += &match homes.get(identity.as_str()) {
-                Some(_) if name.is_empty() => String::new(),
                 Some(home) => format!("    pub use super::{home} as {name};\n"),
                 None => text.replace(layout::ALIGNMENT, &alignments[identity.as_str()].to_string()),
             };

@@ -10,7 +10,7 @@ use super::method::{Method, Passing, VALUES, in_angles};
 use super::model::{Kernel, Parameter, demangled, short_name};
 use crate::rust::{Names, doc_code};
 use engine::Digest;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 struct Instance<'a> {
     /// Its place in the module.
@@ -21,6 +21,38 @@ struct Instance<'a> {
     types: Vec<String>,
     /// Its value arguments, each as a Rust type and a pattern.
     values: Vec<(String, String)>,
+}
+
+/// A type that is only a template's argument.
+pub struct ArgumentType {
+    /// Its names in C++ and in Rust.
+    name: String,
+    pub own: String,
+    /// For an enum, the enumerators that instances use.
+    enumerators: Option<BTreeSet<(String, i128)>>,
+}
+
+impl ArgumentType {
+    /// Modules share a type that has the same identity. Two files can mean different enums by one name.
+    pub fn identity(&self) -> Digest {
+        Digest::of(format!("{} {:?}", self.name, self.enumerators))
+    }
+
+    pub fn text(&self) -> String {
+        let (name, own) = (doc_code(&self.name), &self.own);
+        let Some(enumerators) = &self.enumerators else {
+            return format!(
+                "    /// Stands for {name} as a template argument.\n    #[derive(Clone, Copy, Debug)]\n    pub enum {own} {{}}\n"
+            );
+        };
+        let mut names = Names::reserving(&[]);
+        let constant = |(name, value): &(String, i128)| {
+            format!("        /// {}\n        pub const {}: Self = Self({value});\n", doc_code(name), names.claim(name))
+        };
+        let constants: String = enumerators.iter().map(constant).collect();
+        let definition = layout::newtype(own, "i64", &format!("C++'s {name}, as a template argument."));
+        format!("{definition}    impl {own} {{\n{constants}    }}\n")
+    }
 }
 
 /// The text for one template.
@@ -154,11 +186,14 @@ impl Writer<'_> {
         for (position, argument) in arguments.into_iter().enumerate() {
             match Argument::of(argument) {
                 Argument::Scalar(path) => types.push(path.to_owned()),
-                Argument::Named(name) => types.push(self.defined(name).unwrap_or_else(|| self.marker(name))),
+                Argument::Named(name) => types.push(self.defined(name, |_| true).unwrap_or_else(|| self.marker(name))),
                 Argument::Number(type_, literal) => values.push((type_.to_owned(), literal.to_owned())),
                 Argument::Enumerator { type_, value } => {
-                    let spelling = recorded.as_ref().map(|list| list[position]);
-                    let type_ = self.defined(type_).unwrap_or_else(|| self.enumeration(type_, spelling, value));
+                    let spelling = recorded.as_ref().map(|list| list[position]).filter(|text| !text.contains('('));
+                    let enumerator = spelling.and_then(|text| text.rsplit("::").next());
+                    // Another namespace may have a type of the same name.
+                    let defined = self.defined(type_, |definition| definition.is_enum_with(enumerator, value));
+                    let type_ = defined.unwrap_or_else(|| self.enumeration(type_, enumerator, value));
                     values.push((type_.clone(), format!("{type_}({value})")));
                 }
             }
@@ -168,35 +203,23 @@ impl Writer<'_> {
 
     /// A type that only names an argument.
     fn marker(&mut self, name: &str) -> String {
-        self.extra_type(name, |own| format!("    /// Stands for {} as a template argument.\n    #[derive(Clone, Copy, Debug)]\n    pub enum {own} {{}}\n", doc_code(name)))
+        self.argument_type(name).own.clone()
     }
 
-    /// An enum that no parameter has, with the enumerators that instances use.
+    /// An enum that no parameter has.
     fn enumeration(&mut self, name: &str, enumerator: Option<&str>, value: i128) -> String {
-        let own = self.extra_type(name, |own| {
-            layout::newtype(own, "i64", &format!("C++'s {}, as a template argument.", doc_code(name)))
-        });
-        if let Some(enumerator) =
-            enumerator.filter(|text| !text.contains('(')).and_then(|text| text.rsplit("::").next())
-        {
-            let constant = Names::reserving(&[]).claim(enumerator);
-            let text = format!(
-                "    impl {own} {{\n        /// {}\n        pub const {constant}: Self = Self({value});\n    }}\n",
-                doc_code(enumerator)
-            );
-            self.extra_items.push(("".to_owned(), Digest::of_list([name, &constant]), text));
-        }
-        own
+        let type_ = self.argument_type(name);
+        type_.enumerators.get_or_insert_default().extend(enumerator.map(|name| (name.to_owned(), value)));
+        type_.own.clone()
     }
 
-    fn extra_type(&mut self, name: &str, text: impl Fn(&str) -> String) -> String {
-        let identity = Digest::of(name);
-        if let Some((own, ..)) = self.extra_items.iter().find(|item| item.1 == identity) {
-            return own.clone();
-        }
-        let own = self.type_names.claim(&short_name(name).replace('*', " ptr"));
-        self.extra_items.push((own.clone(), identity, text(&own)));
-        own
+    fn argument_type(&mut self, name: &str) -> &mut ArgumentType {
+        let at = self.argument_types.iter().position(|type_| type_.name == name).unwrap_or_else(|| {
+            let own = self.type_names.claim(&short_name(name).replace('*', " ptr"));
+            self.argument_types.push(ArgumentType { name: name.to_owned(), own, enumerators: None });
+            self.argument_types.len() - 1
+        });
+        &mut self.argument_types[at]
     }
 
     /// What a parameter's type is in one instance: its element, if it is a pointer in all of them.

@@ -32,6 +32,7 @@ fn variants_share_a_struct_unless_its_layout_differs() {
     use launcher_tests::kernels::{sized_2, sized_3};
     assert_eq!(std::any::TypeId::of::<sized_2::Point>(), std::any::TypeId::of::<sized_3::Point>());
     assert_eq!((size_of::<sized_2::Tile>(), size_of::<sized_3::Tile>()), (8, 12));
+    assert_eq!((sized_2::Stride::Whole.0, sized_3::Stride::Whole.0), (2, 3));
 }
 
 #[test]
