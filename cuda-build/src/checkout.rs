@@ -197,11 +197,18 @@ impl Fetch<'_> {
                 unreachable,
             )?;
         }
-        git(&["checkout", "--quiet", "--detach", commit])?;
-        if git(&["rev-parse", "HEAD"])?.stdout.trim() != *commit {
+        if git(&["rev-parse", "--verify", "--quiet", &format!("{commit}^{{commit}}")])?.stdout.trim() != *commit {
             let summary = format!("{url} has no commit {commit}");
             return Err(Error::new(ErrorKind::Tool, summary)
                 .help("check the hash; for an annotated tag, take that of `TAG^{}`"));
+        }
+        let output = git(&["checkout", "--quiet", "--detach", commit])?;
+        // Git can report a file that it could not write, and still succeed.
+        let is_whole = git(&["ls-files", "--deleted"])?.stdout.is_empty();
+        if !output.status.success() || !is_whole {
+            return Err(Error::new(ErrorKind::Tool, format!("git cannot write all the files of {name}"))
+                .evidence(output.text())
+                .help("check the disk's space, and git's filters"));
         }
         let update = ["submodule", "--quiet", "update", "--init", "--recursive", "--depth=1"];
         if dir.join(".gitmodules").exists() && !git(&update)?.status.success() {

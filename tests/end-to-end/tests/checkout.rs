@@ -34,7 +34,19 @@ fn a_commit_is_fetched_once_with_its_submodules_and_each_failure_has_a_remedy() 
     project.cargo("build").failed().says("cannot fetch my-lib").says("check the URL and the network");
     assert!(cuda_build::tool::files::matching(&project.dir, "**/planted").is_empty());
 
-    assert_eq!(project.file("url", "the $repo").output(), "5");
+    // A filter that fails leaves files unwritten.
+    let attributes = project.file("url", "the $repo").file("attributes", "*.h filter=x").path("attributes");
+    let settings =
+        format!("[core]\nattributesFile = {}\n[filter \"x\"]\nsmudge = false\nrequired = true", attributes.display());
+    let settings = project.file("settings", &settings).path("settings");
+    project
+        .clone()
+        .set("GIT_CONFIG_GLOBAL", settings)
+        .cargo("build")
+        .failed()
+        .says("cannot write all the files of my-lib");
+
+    assert_eq!(project.output(), "5");
     assert!(project.is_fresh());
 
     // Several at once, after one that was cut short.
