@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
-use crate::flags::{Flags, Reader, nvcc};
+use crate::flags::{Flag, Flags, Reader, nvcc};
 use crate::settings::{Compiler, PassTarget, Settings};
 use crate::toolkit::Toolkit;
 use crate::toolkit::library::Located;
@@ -87,6 +87,16 @@ impl Options {
                 runtimes,
             )
         };
+        let for_ptxas = |options: &Options| {
+            let is_for_ptxas = |flag: &&Flag| ["--ptxas-options", "--maxrregcount"].contains(&flag.name.as_str());
+            Vec::from_iter(options.flags.device.iter().filter(is_for_ptxas).map(|flag| flag.words.clone()))
+        };
+        if self.flags.lto && for_ptxas(self) != for_ptxas(whole) {
+            return Err(invalid(format!(
+                "a `flag_for` of {source} is for ptxas, and with `lto` all sources are assembled as one"
+            ))
+            .help("give it to `flag`, or turn `lto` off"));
+        }
         if general(self) == general(whole) {
             return Ok(());
         }

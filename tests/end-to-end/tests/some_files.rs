@@ -65,11 +65,18 @@ fn a_setting_that_cannot_apply_is_refused() {
             "unmatched_flag_for" => build.flag_for("b*.cu", "-G"),
             "flag_for_the_whole_build" => build.flag_for("a.cu", "-rdc=true"),
             "two_variants_of_one_name" => build.variant("a.cu", "x", [("A", "1")]).variant("*.cu", "x", [("A", "2")]),
+            "ptxas_flag_for_with_lto" => build.lto(true).flag_for("a.cu", "-maxrregcount=32"),
             "not_an_instance" => build.instantiate("a.cu", "scale"),
             _ => build.instantiate("a.cu", "scael<float, 4>"),
         }.file("a.cu").embed("k");"#,
     );
-    for case in ["unmatched_flag_for", "flag_for_the_whole_build", "two_variants_of_one_name", "not_an_instance"] {
+    for case in [
+        "unmatched_flag_for",
+        "flag_for_the_whole_build",
+        "two_variants_of_one_name",
+        "not_an_instance",
+        "ptxas_flag_for_with_lto",
+    ] {
         project.file("case", case).cargo("build").refused_with(case);
     }
     project.file("case", "").cargo("build").failed().says("instantiate in build.rs(1): error").says("scael");
