@@ -13,6 +13,9 @@ pub fn attempt(build: &Build, cx: &Context, name: &str, is_rust: bool, work: &dy
         return work();
     }
     cx.cargo.directive("rustc-check-cfg", "cfg(cuda)");
+    let report = |is_made| cargo::report_optional(format!("{name} {is_rust}"), is_made);
+    // The script may catch an error and go on.
+    report(false);
     let skipped = match cx.env.get(VARIABLE).map(str::to_lowercase).as_deref() {
         Some("skip") => Some(format!("{VARIABLE} is skip")),
         Some("require" | "required") => work().map(|()| None)?,
@@ -27,7 +30,7 @@ pub fn attempt(build: &Build, cx: &Context, name: &str, is_rust: bool, work: &dy
                 .help("give require, skip or auto"));
         }
     };
-    cargo::report_optional(skipped.is_none());
+    report(skipped.is_none());
     let Some(reason) = skipped else { return Ok(()) };
     cx.cargo.warn(format!("{name} is built without CUDA, as {reason}"));
     if is_rust {

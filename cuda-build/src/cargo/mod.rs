@@ -11,7 +11,6 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Default)]
 pub struct Cargo(Mutex<Pending>);
@@ -121,16 +120,13 @@ impl Cargo {
 /// Cargo shows all that a failed script printed. These hundreds of lines would bury a later error.
 static AT_EXIT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-/// Sets `cfg(cuda)` when the script ends, unless some optional output was not made.
-pub fn report_optional(is_made: bool) {
+/// Sets `cfg(cuda)` when the script ends, unless the last attempt at some optional output did not make it.
+pub fn report_optional(output: String, is_made: bool) {
     const LINE: &str = "cargo:rustc-cfg=cuda\n";
-    static ALL_ARE_MADE: AtomicBool = AtomicBool::new(true);
-    let mut at_exit = lock(&AT_EXIT);
-    if ALL_ARE_MADE.fetch_and(is_made, Ordering::Relaxed) && is_made {
-        at_exit.insert(LINE.to_owned());
-    } else {
-        at_exit.remove(LINE);
-    }
+    static MISSING: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let (mut at_exit, mut missing) = (lock(&AT_EXIT), lock(&MISSING));
+    _ = if is_made { missing.remove(&output) } else { missing.insert(output) };
+    _ = if missing.is_empty() { at_exit.insert(LINE.to_owned()) } else { at_exit.remove(LINE) };
 }
 
 fn print_watch_lines_at_exit() {
