@@ -145,7 +145,11 @@ impl<'a> Linker<'a> {
     fn in_place_of_driver(&self, located: &Located) -> Result<()> {
         // Not its own name: cudarc opens `libcuda.so`, and must never get the stub.
         let name = format!("{}_driver", crate::rust::sanitize(located.library.name()));
-        if let Some(object) = driver_stub::forwarder(self.cx, located)? {
+        let forwarder = driver_stub::forwarder(self.cx, located).unwrap_or_else(|error| {
+            self.cx.cargo.warn(format!("the program will need the NVIDIA driver to start, as {}", error.summary));
+            None
+        });
+        if let Some(object) = forwarder {
             let file = self.dir.join(format!("{name}.o"));
             files::update(&file, &object)?;
             let archive = archive::write(self.cx, &format!("{name}_forward"), &[file])?;
