@@ -150,7 +150,7 @@ fn record_objects(cx: &Context, home: &Path, source_dir: &Path, build_dir: &Path
         let blob = same.map_or_else(|| files::read(&object).map(|bytes| store.put_blob(&bytes)), Ok)?;
         products.push(last_build::Product { label, blob, is_linked: false });
     }
-    last_build::record(&cx.env, &store, &name, products, None);
+    last_build::record(&cx.env, &store, &name, false, products, None);
     Ok(())
 }
 

@@ -63,7 +63,12 @@ impl Runner<'_> {
             let has_compiled = outcomes.iter().any(|outcome| outcome.rebuilt.is_some());
             let products = jobs.iter().zip(&outcomes).filter_map(|(job, outcome)| product(&store, job, outcome));
             let timeline = has_compiled.then(|| store.put_blob(timeline.as_bytes()));
-            last_build::record(&cx.env, &store, name, products.collect(), timeline);
+            let is_image = jobs
+                .iter()
+                .filter(|job| job.history.is_some())
+                .flat_map(|job| &job.results)
+                .any(|(name, _)| name == IMAGE);
+            last_build::record(&cx.env, &store, name, is_image, products.collect(), timeline);
         }
 
         let mut watched = HashSet::new();

@@ -89,3 +89,12 @@ fn so_it_does_for_embedded_kernels_of_old_and_new_toolkits_and_for_cmake() {
     equals_ptxas(&project, "90", "");
     project.cargo_cuda("kernels").ok().says("a.cu [k]");
 }
+
+#[test]
+fn a_library_and_embedded_kernels_of_one_name_are_both_shown() {
+    let project = Project::new("kernel-view-one-name");
+    project.file("a.cu", "__global__ void linked() {}").file("b.cu", "__global__ void embedded() {}");
+    let script = r#"Build::new().file("a.cu").compile("k"); Build::new().file("b.cu").embed("k");"#;
+    project.file("src/main.rs", "fn main() {}").script(script).cargo("build").ok();
+    project.cargo_cuda("kernels").ok().says("linked").says("embedded");
+}
