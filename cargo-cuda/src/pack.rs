@@ -39,7 +39,7 @@ pub fn run(cx: &Context, asked: Option<Release>, arguments: &Arguments) -> Resul
     for note in files::matching(scratch.path(), "*/destination") {
         let (new, dir) = (content(&note.with_file_name("pack"))?, PathBuf::from(fs::read_to_string(&note)?));
         // A path dependency from elsewhere is not ours to change.
-        if project.root.as_ref().is_some_and(|root| dir.starts_with(root.canonicalize().unwrap_or_default())) {
+        if project.root.as_ref().is_some_and(|root| is_within(&dir, root)) {
             if is_check {
                 compare(&dir, &new)?
             } else {
@@ -57,6 +57,12 @@ pub fn run(cx: &Context, asked: Option<Release>, arguments: &Arguments) -> Resul
     Ok(())
 }
 
+/// The folder need not exist yet.
+fn is_within(dir: &Path, root: &Path) -> bool {
+    let existing = dir.ancestors().find_map(|dir| dir.canonicalize().ok());
+    existing.zip(root.canonicalize().ok()).is_some_and(|(dir, root)| dir.starts_with(root))
+}
+
 type Content = BTreeMap<String, Vec<u8>>;
 
 fn content(dir: &Path) -> Result<Content> {
@@ -68,7 +74,11 @@ fn content(dir: &Path) -> Result<Content> {
 
 fn compare(dir: &Path, new: &Content) -> Result<()> {
     let old = content(dir)?;
-    let differing: Vec<&str> = new.keys().filter(|name| old.get(*name) != new.get(*name)).map(String::as_str).collect();
+    let is_same = |name: &str| match (name, old.get(name)) {
+        (PACK_RECORD, Some(old)) => comparable(old) == comparable(&new[name]),
+        (_, old) => old == new.get(name),
+    };
+    let differing: Vec<&str> = new.keys().map(String::as_str).filter(|name| !is_same(name)).collect();
     if !differing.is_empty() {
         bail!(
             "the pack in {} is not what these sources give\n  other or missing: {}\nhelp: run `cargo cuda pack`, or check with the toolkit and architectures in its {PACK_RECORD}",
@@ -77,6 +87,13 @@ fn compare(dir: &Path, new: &Content) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// A record without the names that were searched for, which depend on the machine's own headers.
+fn comparable(record: &[u8]) -> Option<serde_json::Map<String, serde_json::Value>> {
+    let mut members: serde_json::Map<_, _> = serde_json::from_slice(record).ok()?;
+    members.retain(|key, _| !["names", "checksum"].contains(&key.as_str()));
+    Some(members)
 }
 
 /// Removes only the files that the earlier pack lists. The record comes last, so a pack that is cut short is refused.

@@ -12,7 +12,7 @@ use crate::flags::Flag;
 use crate::options::Options;
 use crate::plan::{Plan, Planner, Products};
 use crate::settings::{Own, Settings};
-use crate::{files, package, rust};
+use crate::{checkout, files, package, rust};
 use engine::{Digest, Given, Inputs, Job};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -104,7 +104,8 @@ impl Jobs<'_> {
         } else {
             format!("{} {}", package::identity(self.cx), self.name)
         };
-        let out_dir = files::text(&self.cx.env.out_dir()?);
+        let roots = [Some(self.cx.env.out_dir()?), checkout::store(self.cx)];
+        let roots = Vec::from_iter(roots.iter().flatten().map(|dir| files::text(dir)));
         let (mut plans, mut compiled) = (Vec::<(Language, Vec<Arch>, &Own, Plan)>::new(), Vec::new());
         for source in sources {
             let archs = match &source.limit {
@@ -125,8 +126,8 @@ impl Jobs<'_> {
                 };
                 plans.push((language, archs.clone(), &source.own, plan));
             }
-            // Named by the path that OUT_DIR is not part of, so that archives are the same everywhere.
-            let stable = source.path.strip_prefix(&out_dir).unwrap_or(&source.path);
+            // Named without OUT_DIR or the checkouts' folder, so that archives and packs are the same everywhere.
+            let stable = roots.iter().find_map(|root| source.path.strip_prefix(root)).unwrap_or(&source.path);
             let stable =
                 if source.variant.is_empty() { stable.to_owned() } else { format!("{stable} {}", source.variant) };
             let stem =

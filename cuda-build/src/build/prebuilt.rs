@@ -1,7 +1,7 @@
 //! Uses or makes the pack of one `embed`.
 
 use super::Build;
-use super::jobs::Built;
+use super::jobs::{Built, Compiled};
 use super::sources::Source;
 use crate::context::Context;
 use crate::decision::Decision;
@@ -10,9 +10,12 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::flags::gnu;
 use crate::pack::inputs::{self, Places};
 use crate::pack::{self, Pack};
+use crate::plan::variables;
+use crate::run::last_build::{self, Product};
 use crate::settings::{Compiler, Settings};
 use crate::toolkit::{self, pin};
-use crate::{files, package};
+use crate::{cache, files, package};
+use engine::Store;
 use std::path::{Path, PathBuf};
 
 /// At `0`, no pack is used.
@@ -29,6 +32,7 @@ pub struct Prebuilt<'a> {
     cx: &'a Context,
     settings: &'a Settings,
     name: &'a str,
+    sources: &'a [Source],
     /// Where the crate keeps this pack.
     dir: PathBuf,
     places: Places,
@@ -38,14 +42,14 @@ pub struct Prebuilt<'a> {
 }
 
 impl<'a> Prebuilt<'a> {
-    pub fn of(build: &'a Build, cx: &'a Context, name: &'a str, sources: &[Source]) -> Result<Option<Self>> {
+    pub fn of(build: &'a Build, cx: &'a Context, name: &'a str, sources: &'a [Source]) -> Result<Option<Self>> {
         let Some(dir) = &build.prebuilt else { return Ok(None) };
         let (settings, here) = (&build.settings, files::absolute(".".as_ref()));
         let places = Places::new(cx, &settings.imports)?;
         let described = describe(cx, settings, sources)?.iter().map(|setting| places.general(setting)).collect();
         let packs = cx.env.get(PACK_VARIABLE).filter(|_| !package::is_dependency(&here));
         let new_dir = packs.map(|packs| Path::new(packs).join(format!("{} {name}", package::identity(cx))));
-        Ok(Some(Prebuilt { cx, settings, name, dir: dir.join(name), places, described, new_dir }))
+        Ok(Some(Prebuilt { cx, settings, name, sources, dir: dir.join(name), places, described, new_dir }))
     }
 
     /// Puts the pack's images in place, or else compiles.
@@ -88,8 +92,9 @@ impl<'a> Prebuilt<'a> {
         if is_other_release || requirement.is_some_and(|wanted| !wanted.matches(&version)) {
             return Ok(Some(format!("they were built with CUDA {version}, and another release is asked for")));
         }
+        let limits = Vec::from_iter(self.sources.iter().filter_map(|source| source.limit.as_deref()));
         Ok(inputs::change(pack, self.cx, &self.places)
-            .or_else(|| pack::archs::lack(pack, self.cx, self.settings.archs.as_deref())))
+            .or_else(|| pack::archs::lack(pack, self.cx, self.settings.archs.as_deref(), &limits)))
     }
 
     fn unpack(&self, pack: Pack) -> Result<Embedded> {
@@ -101,7 +106,21 @@ impl<'a> Prebuilt<'a> {
                 _ => files::update(&images.join(name), &bytes)?,
             }
         }
+        if !package::is_dependency(&files::absolute(".".as_ref())) {
+            self.record(&pack, &images)?;
+        }
         Ok(Embedded { code, modules: pack.modules })
+    }
+
+    /// So that `cargo cuda kernels` shows the pack's code, and not that of an earlier build.
+    fn record(&self, pack: &Pack, images: &Path) -> Result<()> {
+        let (store, mut products) = (cache::open(&self.cx.env)?, Vec::new());
+        for (file, source) in &pack.images {
+            let blob = store.put_blob(&files::read(&images.join(file))?);
+            products.push(Product { label: source.clone(), blob, is_linked: false });
+        }
+        last_build::record(&self.cx.env, &store, self.name, true, products, None);
+        Ok(())
     }
 
     /// If `cargo cuda pack` asks for it, writes what was just compiled. Beside it goes the path that it is meant for.
@@ -112,12 +131,18 @@ impl<'a> Prebuilt<'a> {
         if let Some(reason) = obstacle {
             return Err(inputs::cannot_pack(reason));
         }
+        let image = |file: &Compiled| (files::name(&file.products.main), self.places.general(&label(file.source)));
         let mut pack = Pack {
             toolkit: decision.toolkit.version().to_string(),
             asked_archs: archs::asked(self.cx, self.settings.archs.as_deref()).unwrap_or_default().1.to_owned(),
             archs: decision.archs.list.iter().map(|arch| arch.cmake()).collect(),
             settings: self.described.clone(),
             modules: embedded.modules.clone(),
+            images: match &built.linked {
+                Some(linked) => vec![(files::name(linked), format!("the device code of {}", self.name))],
+                None => built.sources.iter().map(image).collect(),
+            },
+            is_linked: built.linked.is_some(),
             ..Pack::default()
         };
         inputs::record(&mut pack, self.cx, &self.places, decision, &built.inputs, &built.flag_files)?;
@@ -135,6 +160,10 @@ impl<'a> Prebuilt<'a> {
         pack.write(&new_dir.join("pack"), &content)?;
         Ok(files::write(&new_dir.join("destination"), files::text(&files::absolute(&self.dir)).as_bytes())?)
     }
+}
+
+fn label(Source { path, variant, .. }: &Source) -> String {
+    if variant.is_empty() { path.clone() } else { format!("{path} [{variant}]") }
 }
 
 /// All that decides the images but the architectures and the files' content. Packs hold these words, so they must stay as
@@ -187,18 +216,20 @@ fn describe(cx: &Context, settings: &Settings, sources: &[Source]) -> Result<Vec
     ] {
         add(setter, values);
     }
-    for variable in ["NVCC_PREPEND_FLAGS", "CUDAFLAGS", "NVCC_APPEND_FLAGS"] {
+    for variable in
+        ["NVCC_PREPEND_FLAGS", "CUDAFLAGS", "NVCC_APPEND_FLAGS"].into_iter().chain(variables::of_nvcc_flags())
+    {
         add(variable, &cx.env.words(variable)?);
     }
     // The host compiler only preprocesses for an image.
-    let of_host =
-        gnu::parse(crate::env::split_words(cx.env.for_target("CXXFLAGS").unwrap_or_default(), "CXXFLAGS")?, false);
-    add(
-        "CXXFLAGS",
-        &Vec::from_iter(of_host.iter().map(|flag| flag.preprocessor_args().concat()).filter(|arg| !arg.is_empty())),
-    );
-    for Source { path, variant, limit, own, .. } in sources {
-        let source = if variant.is_empty() { path.clone() } else { format!("{path} [{variant}]") };
+    for variable in ["CXXFLAGS", "CPPFLAGS"] {
+        let flags =
+            gnu::parse(crate::env::split_words(cx.env.for_target(variable).unwrap_or_default(), variable)?, false);
+        let args = flags.iter().map(|flag| flag.preprocessor_args().concat());
+        add(variable, &Vec::from_iter(args.filter(|arg| !arg.is_empty())));
+    }
+    for file @ Source { limit, own, .. } in sources {
+        let source = label(file);
         add("file", std::slice::from_ref(&source));
         add(&format!("limit_archs {source}"), limit.as_slice());
         for (setter, values) in [

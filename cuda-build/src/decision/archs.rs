@@ -62,6 +62,13 @@ impl Archs {
 
     /// The part of the list that a file limited to `limit` is built for.
     pub(crate) fn limited(list: &[Arch], limit: &str, toolkit: &Toolkit) -> Result<Vec<Arch>> {
+        let kept = Archs::within(list, limit)?;
+        check(&kept, toolkit, "a file's limit")?;
+        Ok(kept)
+    }
+
+    /// The same, whether or not a toolkit can build it.
+    pub(crate) fn within(list: &[Arch], limit: &str) -> Result<Vec<Arch>> {
         let bounds = parse::limit(limit).map_err(|word| {
             Error::new(
                 ErrorKind::InvalidSetting,
@@ -81,7 +88,6 @@ impl Archs {
                 }
             }
         }
-        check(&kept, toolkit, "a file's limit")?;
         Ok(merged(kept))
     }
 }

@@ -38,7 +38,7 @@ impl Places {
 
     /// A path or a setting, with a word for each of the folders.
     pub fn general(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, (word, dir)| text.replace(dir, word))
+        self.0.iter().fold(text.to_owned(), |text, (word, dir)| with_word(&text, dir, word))
     }
 
     fn here(&self, path: &str) -> PathBuf {
@@ -74,6 +74,20 @@ impl Places {
         pack.folders.iter().for_each(|folder| self.findable(folder, &names, 0, &mut found));
         found
     }
+}
+
+/// Replaces a folder where it is whole components at the start of a path, which may follow a flag such as `-I`.
+fn with_word(text: &str, dir: &str, word: &str) -> String {
+    let (is_gap, mut general, mut done) = (|c: char| " ,=\"`".contains(c), String::new(), 0);
+    for (at, _) in text.match_indices(dir) {
+        let (before, after) = (text[..at].rsplit(is_gap).next().unwrap_or_default(), &text[at + dir.len()..]);
+        let is_start = before.is_empty() || (before.starts_with('-') && !before.contains(['/', '\\']));
+        if is_start && after.chars().next().is_none_or(|c| "/\\,\"`".contains(c)) {
+            general.extend([&text[done..at], word]);
+            done = at + dir.len();
+        }
+    }
+    general + &text[done..]
 }
 
 /// Fills in what the compilers read and searched for, but for the toolkit's, the system's and the checkouts' files.
@@ -122,6 +136,10 @@ pub fn record(
     pack.names = Vec::from_iter(names);
     let mut paths: BTreeSet<String> = paths.into_iter().filter_map(own).collect();
     paths.extend(of_flags.iter().filter_map(|path| own(&files::text(path))).chain(places.all_findable(pack)));
+    let mut read = inputs.iter().flat_map(|inputs| inputs.files()).filter_map(|(path, _)| own(path));
+    if let Some(path) = read.find(|path| !places.here(path).is_file()) {
+        return Err(cannot_pack(&format!("{path} was read, and is not found by that name")));
+    }
     pack.inputs = paths.into_iter().map(|path| (path.clone(), places.hash(&path))).collect();
     Ok(())
 }
@@ -160,4 +178,21 @@ pub fn change(pack: &Pack, cx: &Context, places: &Places) -> Option<String> {
     }
     let known: BTreeSet<&String> = pack.inputs.iter().map(|(path, _)| path).collect();
     places.all_findable(pack).into_iter().find(|path| !known.contains(path)).map(|path| format!("{path} appeared"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_folder_is_replaced_only_where_a_path_starts_with_it() {
+        for (text, expected) in [
+            ("/src/a.h", "$P/a.h"),
+            ("flag -I/src", "flag -I$P"),
+            ("/src/lib/src/a.h", "$P/lib/src/a.h"),
+            ("lib/src/a.h", "lib/src/a.h"),
+            ("/src-common/a.h", "/src-common/a.h"),
+            ("/src 2/a.h", "/src 2/a.h"),
+        ] {
+            assert_eq!(super::with_word(text, "/src", "$P"), expected);
+        }
+    }
 }

@@ -37,6 +37,10 @@ pub struct Pack {
     pub names: Vec<String>,
     /// The modules that were built.
     pub modules: Vec<String>,
+    /// Each image's file and, for people, its source.
+    pub images: Vec<(String, String)>,
+    /// Whether the sources are linked into one image.
+    pub is_linked: bool,
     pub files: Hashes,
 }
 
@@ -47,6 +51,10 @@ pub fn normalised(bytes: Vec<u8>) -> Vec<u8> {
         Ok(text) => text.into_bytes(),
         Err(binary) => binary.into_bytes(),
     }
+}
+
+fn normalised_file(name: &str, bytes: Vec<u8>) -> Vec<u8> {
+    if name.ends_with(".fatbin") { bytes } else { normalised(bytes) }
 }
 
 fn refusal(dir: &Path, fault: &str, remedy: &str) -> Error {
@@ -88,38 +96,48 @@ impl Pack {
             return Err(damaged(dir, RECORD));
         }
         let list = |key| json::items(&record, key).iter().filter_map(Json::get).cloned().collect();
-        let pair = |item: &Json| (json::text(item, "path").to_owned(), json::text(item, "hash").to_owned());
-        let hashes = |key| json::items(&record, key).iter().map(pair).collect();
+        let by_path = |key, what| {
+            let pair = |item: &Json| (json::text(item, "path").to_owned(), json::text(item, what).to_owned());
+            json::items(&record, key).iter().map(pair).collect()
+        };
         Ok(Pack {
             toolkit: json::text(&record, "toolkit").to_owned(),
             asked_archs: json::text(&record, "asked_archs").to_owned(),
             archs: list("archs"),
             settings: list("settings"),
-            inputs: hashes("inputs"),
+            inputs: by_path("inputs", "hash"),
             folders: list("folders"),
             names: list("names"),
             modules: list("modules"),
-            files: hashes("files"),
+            images: by_path("images", "source"),
+            is_linked: json::field(&record, "linked").get::<bool>() == Some(&true),
+            files: by_path("files", "hash"),
         })
     }
 
     fn text(&self) -> String {
         let array = |items: Vec<String>, gap: &str| format!("[{gap}{}\n  ]", items.join(&format!(",{gap}")));
         let list = |items: &[String], gap| array(items.iter().map(|item| json::quote(item)).collect(), gap);
-        let pair =
-            |(path, hash): &(String, String)| format!("{{\"path\": {}, \"hash\": \"{hash}\"}}", json::quote(path));
-        let (line, hashes) = ("\n    ", |items: &Hashes| array(items.iter().map(pair).collect(), "\n    "));
+        let line = "\n    ";
+        let by_path = |items: &[(String, String)], what: &str| {
+            let pair = |(path, value): &(String, String)| {
+                format!("{{\"path\": {}, \"{what}\": {}}}", json::quote(path), json::quote(value))
+            };
+            array(items.iter().map(pair).collect(), line)
+        };
         let members = [
             ("format", FORMAT.to_string()),
             ("toolkit", json::quote(&self.toolkit)),
             ("asked_archs", json::quote(&self.asked_archs)),
             ("archs", list(&self.archs, line)),
             ("settings", list(&self.settings, line)),
-            ("inputs", hashes(&self.inputs)),
+            ("inputs", by_path(&self.inputs, "hash")),
             ("folders", list(&self.folders, line)),
             ("names", list(&self.names, " ")),
             ("modules", list(&self.modules, line)),
-            ("files", hashes(&self.files)),
+            ("images", by_path(&self.images, "source")),
+            ("linked", self.is_linked.to_string()),
+            ("files", by_path(&self.files, "hash")),
         ];
         let body = format!("{{\n{}", members.map(|(key, value)| format!("  \"{key}\": {value},\n")).concat());
         format!("{body}{CHECKSUM}\"{}\"\n}}\n", Digest::of(&body))
@@ -128,7 +146,7 @@ impl Pack {
     /// Writes the record and these files, each by its name, into a new folder.
     pub fn write(mut self, dir: &Path, content: &[(String, Vec<u8>)]) -> Result<()> {
         for (name, bytes) in content {
-            self.files.push((name.clone(), Digest::of(bytes).to_string()));
+            self.files.push((name.clone(), Digest::of(normalised_file(name, bytes.clone())).to_string()));
             files::replace(&dir.join(name), bytes)?;
         }
         Ok(files::replace(&dir.join(RECORD), self.text().as_bytes())?)
@@ -139,7 +157,7 @@ impl Pack {
         let mut content = Vec::new();
         for (name, hash) in &self.files {
             let bytes = std::fs::read(dir.join(name)).ok().filter(|_| files::name(name.as_ref()) == *name);
-            let bytes = bytes.map(|bytes| if name.ends_with(".fatbin") { bytes } else { normalised(bytes) });
+            let bytes = bytes.map(|bytes| normalised_file(name, bytes));
             content.push((
                 name.as_str(),
                 bytes.filter(|bytes| Digest::of(bytes).to_string() == *hash).ok_or_else(|| damaged(dir, name))?,
@@ -162,6 +180,8 @@ mod tests {
                 toolkit: text(),
                 settings: vec![text(), text()],
                 inputs: vec![(text(), "1f".into())],
+                images: vec![(text(), text())],
+                is_linked: true,
                 ..Pack::default()
             };
             let mut text = pack.text();

@@ -12,7 +12,7 @@ mod nvcc;
 mod nvrtc;
 mod seal;
 mod split;
-mod variables;
+pub(crate) mod variables;
 
 #[cfg(any(feature = "cmake", feature = "tool"))]
 pub(crate) use nvcc::gencode;

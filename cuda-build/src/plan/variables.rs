@@ -37,3 +37,8 @@ pub fn values(cx: &Context, toolkit: &Toolkit, host: Option<&Host>) -> Vec<(Stri
 pub fn adds_flags(name: &str) -> bool {
     FLAGS.split(' ').any(|known| known == name)
 }
+
+/// Those that nvcc adds to its steps' flags.
+pub fn of_nvcc_flags() -> impl Iterator<Item = &'static str> {
+    FLAGS.split(' ').filter(|name| name.ends_with("_FLAGS")).chain(INCLUDE_FLAGS)
+}

@@ -36,6 +36,8 @@ fn a_pack_is_used_with_no_toolkit_until_anything_differs() {
     let expected = r#"["sm_80", "sm_90", "compute_80"] 7"#;
     assert_eq!(user.output(), expected);
     assert!(user.is_fresh());
+    author.cargo("build").ok();
+    author.cargo_cuda("kernels").ok().says("cuda/a.cu");
 
     for (file, content, reason) in [
         ("include/value.h", "#define VALUE 8\n", "include/value.h changed"),
@@ -51,6 +53,8 @@ fn a_pack_is_used_with_no_toolkit_until_anything_differs() {
     for (variable, value, reason) in [
         ("CUDAARCHS", "86", "not for 86 (from CUDAARCHS)"),
         ("CUDAFLAGS", "-DX", "`CUDAFLAGS -DX` is new"),
+        ("CPPFLAGS", "-DX", "`CPPFLAGS -DX` is new"),
+        ("PTXAS_FLAGS", "-O1", "`PTXAS_FLAGS -O1` is new"),
         ("CUDA_BUILD_VERSION", "12.1", "another release is asked for"),
         ("CUDA_BUILD_PREBUILT", "0", "error: no CUDA toolkit was found"),
     ] {
@@ -87,4 +91,9 @@ fn optional_cuda_is_skipped_only_when_there_is_none() {
     assert!(project.output().ends_with(" 7"));
     assert_eq!(project.clone().set("CUDA_BUILD_OPTIONAL", "skip").output(), "");
     project.file("cuda/a.cu", "fault").cargo("build").failed().says("cannot compile cuda/a.cu");
+
+    // An error that the script catches leaves the cfg unset, even though another output was made.
+    let script = r#"let _ = Build::new().file("cuda/a.cu").optional(true).try_embed("failed");
+        Build::new().file("b.cu").optional(true).embed("k");"#;
+    assert_eq!(project.file("b.cu", "").script(script).output(), "");
 }
