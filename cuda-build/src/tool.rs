@@ -32,7 +32,7 @@ pub use crate::toolkit::store::{Install, installed, installed_libclang, libclang
 pub use engine::{Digest, DiskStore, Record, Store};
 
 /// One of a toolkit's programs, such as `ptxas`.
-pub fn toolkit_program(toolkit: &crate::Toolkit, name: &str) -> Option<std::path::PathBuf> {
+pub fn toolkit_program(toolkit: &crate::toolkit::Toolkit, name: &str) -> Option<std::path::PathBuf> {
     toolkit.tool(name).ok()
 }
 

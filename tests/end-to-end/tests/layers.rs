@@ -6,8 +6,8 @@ use end_to_end::*;
 /// From the bottom up. docs/architecture.md says what each is for.
 const CUDA_BUILD: &str = "json rust error files revision env diagnostics listing scratch cache cargo context process package \
     flags tracking arch toolkit libclang settings options host kernels launchers plan run decision emit checkout pack build bindings cmake tool";
-const CARGO_CUDA: &str = "ui release component clients home libclang project install libraries disassembler kernels timings select cell bundle matrix dist pack doctor \
-    environment cache launch new pin progress";
+const CARGO_CUDA: &str = "ui progress release component clients home libclang project install libraries disassembler kernels timings select cell bundle matrix dist pack doctor \
+    environment cache launch new pin";
 
 /// The top-level modules that a file's paths name. Documentation may link anywhere.
 fn imports(source: &str) -> Vec<String> {
