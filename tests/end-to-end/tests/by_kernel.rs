@@ -105,6 +105,17 @@ fn an_edit_optimises_only_the_kernels_that_it_reaches() {
     assert!(!failed.says("a.cu(2): error").stderr.contains("__cuda_build"));
 }
 
+#[test]
+fn so_it_does_through_cmakes_launcher() {
+    let project = project("by-kernel-launcher");
+    let nvcc = toolkit("").nvcc().to_owned();
+    for (source, optimised) in [(THREE.to_owned(), "3 of 3"), (THREE.replace("x + 1", "x + 5"), "1 of 3")] {
+        let args = ["-std=c++17", "-arch=sm_80", "-x", "cu", "-c", "a.cu", "-o", "a.o"];
+        project.file("a.cu", &source).command(cargo_cuda()).arg(&nvcc).args(args).outcome().ok();
+        project.cargo_cuda("cache why a.cu").ok().says(&format!("{optimised} kernels optimised"));
+    }
+}
+
 /// In each of these, the first kernel gets other code from nvcc if the second is not there.
 #[test]
 fn kernels_that_change_each_others_code_are_still_nvccs() {
