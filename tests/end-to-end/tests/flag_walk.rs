@@ -138,7 +138,7 @@ fn is_excused(name: &str, phase: &str, directives: &str) -> bool {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn the_newest_toolkits_options_in_embed() {
+fn slow_the_newest_toolkits_options_in_embed() {
     walk(NEWEST, "embed");
 }
 

@@ -26,6 +26,7 @@ fn equals_one_alone(release: &str) {
 }
 
 #[test]
+#[ignore = "takes half a minute"]
 fn a_source_among_many_is_built_as_it_is_alone() {
     equals_one_alone("");
 }

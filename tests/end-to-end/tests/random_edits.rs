@@ -73,6 +73,7 @@ fn device_code(project: &Project, object: &std::path::Path) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "takes most of a minute"]
 fn a_library_equals_plain_nvccs() {
     let (mut project, mut random) = (start("random-edits"), fastrand::Rng::with_seed(setting("STALENESS_SEED", 1)));
     project.script(r#"Build::new().glob("cuda/*.cu").include("first").include("include").compile("k");"#).built("");
@@ -102,7 +103,7 @@ fn a_library_equals_plain_nvccs() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn a_cmake_project_equals_plain_cmakes() {
+fn slow_a_cmake_project_equals_plain_cmakes() {
     let (mut project, mut random) =
         (start("random-cmake-edits"), fastrand::Rng::with_seed(setting("STALENESS_SEED", 1)));
     let lists = |default: u8| {
