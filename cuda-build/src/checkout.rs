@@ -1,7 +1,7 @@
 //! Sources from a pinned commit of a git repository, fetched once for each user.
 
 use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::files;
 use crate::toolkit::store;
 use engine::{Command, Output};
@@ -38,10 +38,6 @@ pub fn try_checkout(name: &str, url: &str, commit: &str) -> Result<PathBuf> {
 /// The folder that holds every checkout.
 pub(crate) fn store(cx: &Context) -> Option<PathBuf> {
     store::toolkits_dir(cx).map(|dir| dir.with_file_name("checkouts"))
-}
-
-fn invalid(summary: String) -> Error {
-    Error::new(ErrorKind::InvalidSetting, summary)
 }
 
 fn provide(cx: &Context, name: &str, url: &str, commit: &str) -> Result<PathBuf> {

@@ -53,6 +53,10 @@ pub enum ErrorKind {
     Internal,
 }
 
+pub(crate) fn invalid(summary: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidSetting, summary)
+}
+
 impl Error {
     /// What kind of error it is.
     pub fn kind(&self) -> ErrorKind {

@@ -1,7 +1,7 @@
 //! How to compile: the build script's settings joined with the environment's flags.
 
 use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Result, invalid};
 use crate::flags::{Flag, Flags, Reader, nvcc};
 use crate::settings::{Compiler, PassTarget, Settings};
 use crate::toolkit::Toolkit;
@@ -31,10 +31,6 @@ pub struct Options {
     pub instances: String,
     /// What the setter `compress` asks of `fatbinary`.
     pub compression: Vec<&'static str>,
-}
-
-fn invalid(summary: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidSetting, summary)
 }
 
 impl Options {

@@ -10,17 +10,13 @@ use crate::decision::{Decision, Purpose};
 use crate::emit::embed::{self, Module};
 use crate::emit::link::Linker;
 use crate::emit::{archive, link_line};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Result, invalid};
 use crate::files;
 use crate::plan::Products;
 use crate::settings::Settings;
 use crate::toolkit::library::Library;
 use crate::toolkit::search;
 use std::collections::HashMap;
-
-fn invalid(summary: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidSetting, summary)
-}
 
 pub fn compile(build: &Build, cx: &Context, name: &str) -> Result<()> {
     names::claiming(name, "a", &|| {

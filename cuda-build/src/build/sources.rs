@@ -3,7 +3,7 @@
 use super::Build;
 use super::some_files::Addition;
 use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result, WHERE_PATHS_START};
+use crate::error::{Error, Result, WHERE_PATHS_START, invalid};
 use crate::files;
 use crate::package::portable;
 use crate::settings::Own;
@@ -36,10 +36,6 @@ impl Source {
     pub fn id(&self) -> (&str, &str) {
         (&self.path, &self.variant)
     }
-}
-
-fn invalid(summary: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidSetting, summary)
 }
 
 pub fn list(build: &Build, cx: &Context) -> Result<Vec<Source>> {
