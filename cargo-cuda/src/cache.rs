@@ -66,7 +66,7 @@ fn why(cache: &DiskStore, file: Option<&Path>) -> Result<()> {
     let row = |((source, variant), (time, reason)): ((String, String), (u64, Option<String>))| {
         let shown = Path::new(&source).strip_prefix(&here).unwrap_or(source.as_ref()).display().to_string();
         [
-            if variant.is_empty() { shown } else { format!("{shown} [{variant}]") },
+            tool::label(&shown, &variant),
             format!("{} min ago", now.saturating_sub(time) / 60),
             reason.unwrap_or_else(|| "taken from the cache".into()),
         ]

@@ -29,7 +29,7 @@ pub use crate::toolkit::mixing::header_release;
 pub use crate::toolkit::pin::{VARIABLE as PIN_VARIABLE, parse_release};
 pub use crate::toolkit::search::{NVCC_VARIABLES, ROOT_VARIABLES, find as find_toolkit, survey as survey_toolkits};
 pub use crate::toolkit::store::{Install, installed, installed_libclang, libclang_prefix, toolkits_dir};
-pub use engine::{Digest, DiskStore, Record, Store};
+pub use engine::{Digest, DiskStore, Record, Store, label};
 
 /// One of a toolkit's programs, such as `ptxas`.
 pub fn toolkit_program(toolkit: &crate::toolkit::Toolkit, name: &str) -> Option<std::path::PathBuf> {

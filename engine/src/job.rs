@@ -67,6 +67,11 @@ pub struct Job {
     pub is_urgent: bool,
 }
 
+/// A source and its variant, if it has one, as people see them.
+pub fn label(source: &str, variant: &str) -> String {
+    if variant.is_empty() { source.to_owned() } else { format!("{source} [{variant}]") }
+}
+
 impl Job {
     /// A job with nothing given and no results.
     pub fn new(recipe: Arc<Recipe>, source: &str) -> Self {
@@ -86,7 +91,7 @@ impl Job {
 
     /// Its source and its variant, for messages.
     pub fn label(&self) -> String {
-        if self.variant.is_empty() { self.source.clone() } else { format!("{} [{}]", self.source, self.variant) }
+        label(&self.source, &self.variant)
     }
 
     /// The manifest, with no inputs yet.

@@ -63,7 +63,7 @@ pub use error::{Error, Result};
 pub use executor::{Executor, Exit, LocalExecutor};
 pub use hooks::{Fingerprint, Hooks, NoHooks, Size};
 pub use inputs::{Change, Inputs, Watch};
-pub use job::{Given, Job, Outcome, Recipe};
+pub use job::{Given, Job, Outcome, Recipe, label};
 pub use manifest::{Fact, Manifest};
 pub use observer::{Observer, Timing};
 pub use record::Record;

@@ -131,7 +131,7 @@ impl<'a> Prebuilt<'a> {
         if let Some(reason) = obstacle {
             return Err(inputs::cannot_pack(reason));
         }
-        let image = |file: &Compiled| (files::name(&file.products.main), self.places.general(&label(file.source)));
+        let image = |file: &Compiled| (files::name(&file.products.main), self.places.general(&file.source.label()));
         let mut pack = Pack {
             toolkit: decision.toolkit.version().to_string(),
             asked_archs: archs::asked(self.cx, self.settings.archs.as_deref()).unwrap_or_default().1.to_owned(),
@@ -160,10 +160,6 @@ impl<'a> Prebuilt<'a> {
         pack.write(&new_dir.join("pack"), &content)?;
         Ok(files::write(&new_dir.join("destination"), files::text(&files::absolute(&self.dir)).as_bytes())?)
     }
-}
-
-fn label(Source { path, variant, .. }: &Source) -> String {
-    if variant.is_empty() { path.clone() } else { format!("{path} [{variant}]") }
 }
 
 /// All that decides the images but the architectures and the files' content. Packs hold these words, so they must stay as
@@ -229,7 +225,7 @@ fn describe(cx: &Context, settings: &Settings, sources: &[Source]) -> Result<Vec
         add(variable, &Vec::from_iter(args.filter(|arg| !arg.is_empty())));
     }
     for file @ Source { limit, own, .. } in sources {
-        let source = label(file);
+        let source = file.label();
         add("file", std::slice::from_ref(&source));
         add(&format!("limit_archs {source}"), limit.as_slice());
         for (setter, values) in [

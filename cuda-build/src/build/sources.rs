@@ -36,6 +36,10 @@ impl Source {
     pub fn id(&self) -> (&str, &str) {
         (&self.path, &self.variant)
     }
+
+    pub fn label(&self) -> String {
+        engine::label(&self.path, &self.variant)
+    }
 }
 
 pub fn list(build: &Build, cx: &Context) -> Result<Vec<Source>> {

@@ -144,7 +144,7 @@ fn record_objects(cx: &Context, home: &Path, source_dir: &Path, build_dir: &Path
         else {
             continue;
         };
-        let label = format!("{} [{target}]", package::portable(cx, &source_dir.join(dir).join(source)));
+        let label = engine::label(&package::portable(cx, &source_dir.join(dir).join(source)), target);
         let is_old = object.metadata().and_then(|file| file.modified()).is_ok_and(|time| time < started);
         let same = known.iter().find(|product| is_old && product.label == label).map(|product| product.blob);
         let blob = same.map_or_else(|| files::read(&object).map(|bytes| store.put_blob(&bytes)), Ok)?;
