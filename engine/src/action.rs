@@ -3,6 +3,7 @@
 use crate::command::Command;
 use crate::error::Result;
 use crate::files;
+use crate::slot::{Core, Slot};
 use crate::workers::Driver;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -101,15 +102,6 @@ pub enum Reuse {
     AnyLayout,
 }
 
-/// The resource that limits how many actions run at once.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Pool {
-    /// This machine's cores and memory.
-    Local,
-    /// One of [`Limits::pools`](crate::Limits::pools). Its actions take no token and no memory here.
-    Named(&'static str),
-}
-
 /// Looks at a finished action's outputs in the job's folder, and gives more actions for the job.
 pub type Expand = Arc<dyn Fn(&Path) -> Result<Vec<Action>> + Send + Sync>;
 
@@ -136,8 +128,8 @@ pub struct Action {
     pub outputs: Vec<String>,
     /// When it need not run.
     pub reuse: Reuse,
-    /// What it takes while it runs.
-    pub pool: Pool,
+    /// Whether it needs only its program and its inputs, so that another machine could run it.
+    pub is_portable: bool,
     /// Seconds for a small source.
     pub cost: f32,
     /// Whether its messages are dropped when it succeeds.
@@ -161,7 +153,7 @@ impl Action {
             inputs: Vec::new(),
             outputs: Vec::new(),
             reuse: Reuse::SameInputs,
-            pool: Pool::Local,
+            is_portable: false,
             cost: 0.1,
             quiet: false,
             expand: None,
@@ -265,6 +257,7 @@ impl Action {
 }
 
 /// An action of one job, ready to run.
+#[derive(Clone, Copy)]
 pub struct Call<'a> {
     /// The action.
     pub action: &'a Action,
@@ -278,9 +271,25 @@ pub struct Call<'a> {
     pub shared_dir: &'a Path,
     /// Asked now and then whether the program should be stopped.
     pub stop: Option<&'a (dyn Fn() -> bool + Sync)>,
+    pub(crate) slot: &'a Slot<'a>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// The same job's call of another action.
+    pub fn with(&self, action: &'a Action, stop: Option<&'a (dyn Fn() -> bool + Sync)>) -> Self {
+        Call { action, stop, ..*self }
+    }
+
+    /// Whether it holds one of [`Executor::remote_slots`](crate::Executor::remote_slots), and no core of this machine.
+    pub fn is_remote(&self) -> bool {
+        self.slot.is_remote()
+    }
+
+    /// If it is remote, waits for a core of this machine, with its token and memory.
+    pub fn local_core(&self) -> Option<Core> {
+        self.is_remote().then(|| self.slot.local_core())?
+    }
+
     /// The arguments, with real paths.
     pub fn args(&self) -> Vec<String> {
         self.action.args.iter().map(|arg| self.spell(arg)).collect()

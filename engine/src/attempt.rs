@@ -10,7 +10,8 @@ use crate::hooks::{Fingerprint, Size};
 use crate::job::{Given, Job, Outcome};
 use crate::manifest::{Manifest, StoredInputs};
 use crate::observer::{Observer, Timing};
-use crate::scheduler::{Slot, Task, URGENCY};
+use crate::scheduler::{Pool, Task, URGENCY};
+use crate::slot::Slot;
 use crate::workers::Workers;
 use crate::{Digest, files, job_cache, lock};
 use std::collections::BTreeSet;
@@ -104,13 +105,13 @@ impl<'a> Attempt<'a> {
             (action, inputs)
         };
         let (source, id) = (&self.job.source, &self.job.id);
-        let call = Call { action: &action, source, id, dir: &self.dir, shared_dir: &self.round.dir, stop: None };
+        let call = Call { action: &action, source, id, dir: &self.dir, shared_dir: &self.round.dir, stop: None, slot };
         let entry = Entry::of(&call, &self.job.recipe, &inputs, &services.stored);
         let loaded = entry.as_ref().and_then(Entry::load);
         let restored = loaded.is_some();
         let product = match loaded {
             Some(product) => product,
-            None => self.execute(&call, entry, slot, services)?,
+            None => self.execute(&call, entry, services)?,
         };
         let mut fingerprints = Vec::new();
         for (name, (bytes, digest)) in action.outputs.iter().zip(&product.outputs) {
@@ -163,12 +164,12 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    fn execute(&self, call: &Call, entry: Option<Entry>, slot: &Slot, services: &Services) -> Result<Product> {
+    fn execute(&self, call: &Call, entry: Option<Entry>, services: &Services) -> Result<Product> {
         let hooks = &self.job.recipe.hooks;
         hooks.check(call)?;
         services.observer.action_started(self.job, call);
         let (source, action) = (self.job.label(), call.action.name.clone());
-        let Report { messages, read } = match self.drive(call, slot, services)? {
+        let Report { messages, read } = match self.drive(call, services)? {
             Exit::Succeeded(report) => report,
             Exit::Failed(messages) if !hooks.reports_kill(&messages) => {
                 return Err(Error::Failed { source, action, messages });
@@ -188,13 +189,13 @@ impl<'a> Attempt<'a> {
         Ok(product)
     }
 
-    fn drive(&self, call: &Call, slot: &Slot, services: &Services) -> Result<Exit> {
+    fn drive(&self, call: &Call, services: &Services) -> Result<Exit> {
         let Some(driver) = &call.action.driver else { return services.executor.run(call) };
         let key =
             Digest::of_list([self.job.recipe.tools.digest.to_string(), call.action.describe(call.source, call.id)]);
         let Services { stored, executor, observer } = services;
         let (store, job, notes) = (stored.store, self.job, Mutex::default());
-        let workers = Workers { store, key, job, call, slot, executor: *executor, observer: *observer, notes };
+        let workers = Workers { store, key, job, call, executor: *executor, observer: *observer, notes };
         let exit = driver(call, &workers)?;
         lock(&self.state).notes.append(&mut lock(&workers.notes));
         Ok(exit)
@@ -223,10 +224,11 @@ impl<'a> Attempt<'a> {
             let action = &state.graph.nodes[node].action;
             let input_bytes: usize = state.graph.fingerprints(&action.inputs).iter().map(|file| file.size.total).sum();
             let urgency = if self.job.is_urgent { URGENCY } else { Duration::ZERO };
+            let is_remote = action.is_portable && services.executor.remote_slots() > 0;
             tasks.push(Task {
                 job: self.index,
                 node,
-                pool: action.pool,
+                pool: if is_remote { Pool::Remote } else { Pool::Local },
                 critical_path: state.graph.critical_path(node, &duration, &mut known) + urgency,
                 memory: ((256 << 20) + 150 * input_bytes as u64).min(4 << 30),
                 is_root,

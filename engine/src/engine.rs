@@ -7,7 +7,8 @@ use crate::executor::Executor;
 use crate::job::{Job, Outcome};
 use crate::manifest::{Checked, StoredInputs};
 use crate::observer::Observer;
-use crate::scheduler::{self, Limits, Slot, Task, Work};
+use crate::scheduler::{self, Limits, Task, Work};
+use crate::slot::Slot;
 use crate::store::Store;
 use crate::{files, job_cache, lock};
 use std::path::Path;
@@ -141,6 +142,10 @@ impl Work for Run<'_> {
         self.note(task.job, attempt.run(task.node, slot, &self.services)?, &mut tasks, &mut pending);
         tasks.extend(self.start(pending)?);
         Ok(tasks)
+    }
+
+    fn remote_slots(&self) -> usize {
+        self.services.executor.remote_slots()
     }
 
     fn cancel(&self) {

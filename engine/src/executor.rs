@@ -30,6 +30,12 @@ pub trait Executor: Sync {
     /// If it cannot be started.
     fn run(&self, call: &Call) -> Result<Exit>;
 
+    /// How many [portable](crate::Action::is_portable) actions it can run on other machines now. It is first asked when
+    /// such an action is ready, and then often.
+    fn remote_slots(&self) -> usize {
+        0
+    }
+
     /// Stops the running actions where that is possible, and starts no more.
     fn cancel(&self);
 }

@@ -50,12 +50,13 @@ mod memory;
 mod observer;
 mod record;
 mod scheduler;
+mod slot;
 mod store;
 #[cfg(windows)]
 mod windows;
 mod workers;
 
-pub use action::{Action, Arg, Call, Expand, Pool, Report, Reuse, Tool};
+pub use action::{Action, Arg, Call, Expand, Report, Reuse, Tool};
 pub use command::{Command, Output, quote_for_windows, response_file};
 pub use digest::Digest;
 pub use disk::{Disk, next_tick};
@@ -69,7 +70,8 @@ pub use job::{Given, Job, Outcome, Recipe, label};
 pub use manifest::{Fact, Manifest};
 pub use observer::{Observer, Timing};
 pub use record::Record;
-pub use scheduler::{Limits, Load};
+pub use scheduler::Limits;
+pub use slot::{Core, Load};
 pub use store::Store;
 pub use workers::{Driver, Reservation, Workers};
 

@@ -1,8 +1,8 @@
 //! Runs ready tasks, longest critical path first, within the pools, the jobserver's tokens and the memory.
 
-use crate::action::Pool;
 use crate::error::{Error, Result};
 use crate::lock;
+use crate::slot::{Core, Overview, Running, Slot};
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::sync::{Mutex, mpsc};
@@ -13,21 +13,27 @@ pub const URGENCY: Duration = Duration::from_secs(1 << 20);
 
 /// How much may run at once.
 pub struct Limits {
-    /// The most actions of [`Pool::Local`].
+    /// The most actions on this machine.
     pub jobs: usize,
     /// Each local action after the first also needs a token from it.
     pub jobserver: Option<jobserver::Client>,
     /// The bytes that are free now, if that is known.
     pub free_memory: fn() -> Option<u64>,
-    /// The size of each named pool. One that is not listed runs an action at a time.
-    pub pools: Vec<(&'static str, usize)>,
 }
 
 impl Limits {
     /// This many local actions, within the memory of the machine and its container.
     pub fn new(jobs: usize) -> Self {
-        Limits { jobs, jobserver: None, free_memory: crate::memory::available, pools: Vec::new() }
+        Limits { jobs, jobserver: None, free_memory: crate::memory::available }
     }
+}
+
+/// Where a task runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pool {
+    Local,
+    /// Its tasks take no token and no memory here.
+    Remote,
 }
 
 /// An action whose inputs exist.
@@ -75,137 +81,36 @@ impl PartialOrd for Task {
 pub trait Work: Sync {
     /// Runs a task, and gives those that it made ready.
     fn run(&self, task: &Task, slot: &Slot) -> Result<Vec<Task>>;
+    /// The size of [`Pool::Remote`], which may change during a run.
+    fn remote_slots(&self) -> usize;
     /// Makes the running tasks end soon.
     fn cancel(&self);
 }
 
-/// How busy a run is, as one running action sees it.
-#[derive(Clone, Copy, Debug)]
-pub struct Load {
-    /// The most local actions at once.
-    pub cores: usize,
-    /// The cores that other actions hold.
-    pub others_running: usize,
-    /// The time that the action and what follows it are expected to take.
-    pub expected: Duration,
-    /// The cores that it would have if all known work were to end together.
-    pub share: f32,
-}
-
-/// What the scheduler shows of its local tasks.
-#[derive(Default)]
-struct Overview {
-    /// Each running task's lane, start and expected time. A borrowed core has no time of its own.
-    running: Vec<(usize, Instant, Option<Duration>)>,
-    waiting: Duration,
-}
-
-/// A running task's place in the scheduler.
-pub struct Slot<'a> {
-    /// A small number that no other running task has.
-    pub lane: usize,
-    task: &'a Task,
-    cores: usize,
-    events: &'a mpsc::Sender<Event>,
-    overview: &'a Mutex<Overview>,
-}
-
-impl Slot<'_> {
-    pub fn load(&self) -> Load {
-        let overview = lock(self.overview);
-        // One that has outlasted its estimate is taken to be half done.
-        let left = |start: &Instant, expected: Duration| {
-            expected.saturating_sub(start.elapsed()).max(start.elapsed()).as_secs_f32()
-        };
-        let (mut own, mut all) = (0.0, overview.waiting.as_secs_f32());
-        for (lane, start, expected) in &overview.running {
-            let seconds = expected.map_or(0.0, |expected| left(start, expected));
-            own += if *lane == self.lane { seconds } else { 0.0 };
-            all += seconds;
-        }
-        let share = self.cores as f32 * own / all.max(f32::MIN_POSITIVE);
-        Load {
-            cores: self.cores,
-            others_running: overview.running.len().saturating_sub(1),
-            expected: self.task.critical_path,
-            share,
-        }
-    }
-
-    /// The bytes that the task is expected to take.
-    pub fn memory(&self) -> u64 {
-        self.task.memory
-    }
-
-    /// Replaces the guess of how long the task and what follows it will take, from its start.
-    pub fn expect(&self, expected: Duration) {
-        let mut overview = lock(self.overview);
-        overview.running.iter_mut().filter(|task| task.0 == self.lane).for_each(|task| task.2 = Some(expected));
-        let _ = self.events.send(Event::Expected(self.lane, expected));
-    }
-
-    /// Asks for more cores, ahead of the tasks that wait. Each arrives once it is free, and so is this much `memory`.
-    pub fn request(&self, count: usize, memory: u64) -> mpsc::Receiver<Core> {
-        let (borrower, cores) = mpsc::channel();
-        let task = Task {
-            borrower: Some(borrower),
-            critical_path: Duration::MAX,
-            is_root: false,
-            memory,
-            ..self.task.clone()
-        };
-        let _ = self.events.send(Event::Request(vec![task; count]));
-        cores
-    }
-}
-
-/// A borrowed core, with its token and memory. Dropping it gives it back.
-pub struct Core {
-    lane: usize,
-    events: mpsc::Sender<Event>,
-}
-
-impl Core {
-    pub fn lane(&self) -> usize {
-        self.lane
-    }
-}
-
-impl Drop for Core {
-    fn drop(&mut self) {
-        let _ = self.events.send(Event::Returned(self.lane));
-    }
-}
-
 /// The waiting tasks of one pool.
+#[derive(Default)]
 struct Queue {
-    pool: Pool,
     size: usize,
     roots: BinaryHeap<Task>,
     others: BinaryHeap<Task>,
 }
 
 impl Queue {
-    /// The heap whose top goes next. Roots run ahead, so that there are enough other tasks to choose the longest from,
-    /// but not further: each of those holds its inputs on disk.
-    fn next(&mut self) -> &mut BinaryHeap<Task> {
+    /// Whether there are enough tasks to choose the longest from. Each of them holds its inputs on disk.
+    fn is_full(&self) -> bool {
+        self.others.len() >= 64 + 4 * self.size
+    }
+
+    /// Takes the task that goes next. Roots run ahead of the others, if `has_room` for what they make ready.
+    fn pop(&mut self, has_room: bool) -> Option<Task> {
         let longest = |heap: &BinaryHeap<Task>| heap.peek().map_or(Duration::ZERO, |task| task.critical_path);
         let is_known_to_be_long = longest(&self.others) > longest(&self.roots).max(Duration::from_secs(2));
-        let runs_ahead = !self.roots.is_empty() && !is_known_to_be_long && self.others.len() < 64 + 4 * self.size;
-        if runs_ahead { &mut self.roots } else { &mut self.others }
+        let runs_ahead = !self.roots.is_empty() && !is_known_to_be_long && has_room;
+        if runs_ahead { self.roots.pop() } else { self.others.pop() }
     }
 }
 
-struct Running {
-    lane: usize,
-    pool: Pool,
-    memory: u64,
-    is_alone: bool,
-    start: Instant,
-    expected: Option<Duration>,
-}
-
-enum Event {
+pub enum Event {
     Token(std::io::Result<jobserver::Acquired>),
     Done(Task, usize, Result<Vec<Task>>),
     Request(Vec<Task>),
@@ -215,7 +120,8 @@ enum Event {
 
 struct Scheduler<'a> {
     limits: &'a Limits,
-    queues: Vec<Queue>,
+    /// By [`Pool`].
+    queues: [Queue; 2],
     running: Vec<Running>,
     /// The job and node of each task that was killed once, and so must have the machine to itself.
     killed: Vec<(usize, usize)>,
@@ -223,22 +129,14 @@ struct Scheduler<'a> {
     token_helper: Option<jobserver::HelperThread>,
     tokens: Vec<jobserver::Acquired>,
     awaits_token: bool,
-    /// The expected time of the local tasks in the queue.
+    /// The expected time of the tasks in the queues.
     waiting: Duration,
 }
 
 impl Scheduler<'_> {
     fn push(&mut self, task: Task) {
-        let position = self.queues.iter().position(|queue| queue.pool == task.pool).unwrap_or_else(|| {
-            let size = match task.pool {
-                Pool::Local => self.limits.jobs,
-                Pool::Named(name) => self.limits.pools.iter().find(|pool| pool.0 == name).map_or(1, |pool| pool.1),
-            };
-            self.queues.push(Queue { pool: task.pool, size, roots: BinaryHeap::new(), others: BinaryHeap::new() });
-            self.queues.len() - 1
-        });
-        self.waiting += task.expected().filter(|_| task.pool == Pool::Local).unwrap_or_default();
-        let queue = &mut self.queues[position];
+        self.waiting += task.expected().unwrap_or_default();
+        let queue = &mut self.queues[task.pool as usize];
         if task.is_root { queue.roots.push(task) } else { queue.others.push(task) }
     }
 
@@ -248,9 +146,10 @@ impl Scheduler<'_> {
 
     /// Takes a task that may start now, and gives it a lane.
     fn take(&mut self) -> Option<(Task, usize)> {
+        let has_room = !self.queues.iter().any(Queue::is_full);
         for position in 0..self.queues.len() {
-            let Some(task) = self.queues[position].next().pop() else { continue };
-            self.waiting -= task.expected().filter(|_| task.pool == Pool::Local).unwrap_or_default();
+            let Some(task) = self.queues[position].pop(has_room) else { continue };
+            self.waiting -= task.expected().unwrap_or_default();
             let is_alone = self.killed.contains(&(task.job, task.node));
             if self.may_start(&task, is_alone, self.queues[position].size) {
                 let lane = (0..).find(|lane| self.running.iter().all(|running| running.lane != *lane))?;
@@ -270,8 +169,17 @@ impl Scheduler<'_> {
     }
 
     fn show(&self, overview: &Mutex<Overview>) {
-        let running = self.running_in(Pool::Local).map(|task| (task.lane, task.start, task.expected)).collect();
-        *lock(overview) = Overview { running, waiting: self.waiting };
+        let sizes = self.queues.each_ref().map(|queue| queue.size);
+        *lock(overview) = Overview { running: self.running.clone(), waiting: self.waiting, sizes };
+    }
+
+    /// The executor is not asked before a task needs it. With no slot left, it runs the remote tasks here.
+    fn resize_remote_pool(&mut self, work: &dyn Work) {
+        let is_running = self.running_in(Pool::Remote).next().is_some();
+        let queue = &mut self.queues[Pool::Remote as usize];
+        if is_running || !queue.roots.is_empty() || !queue.others.is_empty() {
+            queue.size = Some(work.remote_slots()).filter(|slots| *slots > 0).unwrap_or(self.limits.jobs);
+        }
     }
 
     fn may_start(&mut self, task: &Task, is_alone: bool, pool_size: usize) -> bool {
@@ -352,7 +260,7 @@ pub fn run(tasks: Vec<Task>, limits: &Limits, work: &dyn Work) -> Result<()> {
     let on_token = move |token| drop(token_sender.send(Event::Token(token)));
     let mut scheduler = Scheduler {
         limits,
-        queues: Vec::new(),
+        queues: [Queue { size: limits.jobs, ..Queue::default() }, Queue::default()],
         running: Vec::new(),
         killed: Vec::new(),
         memory_budget: (limits.free_memory)().unwrap_or(u64::MAX),
@@ -365,7 +273,9 @@ pub fn run(tasks: Vec<Task>, limits: &Limits, work: &dyn Work) -> Result<()> {
     let (parent, overview) = (parent_process(), &Mutex::default());
 
     std::thread::scope(|scope| {
-        let mut drive = || loop {
+        // It owns the queues, so that a task that waits for a core wakes when the run fails.
+        let mut drive = move || loop {
+            scheduler.resize_remote_pool(work);
             while let Some((task, lane)) = scheduler.take() {
                 let sender = sender.clone();
                 scheduler.show(overview);
@@ -374,7 +284,7 @@ pub fn run(tasks: Vec<Task>, limits: &Limits, work: &dyn Work) -> Result<()> {
                     continue;
                 }
                 let perform = move || {
-                    let slot = Slot { lane, task: &task, cores: limits.jobs, events: &sender, overview };
+                    let slot = Slot { lane, task: &task, events: &sender, overview };
                     let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work.run(&task, &slot)));
                     let _ = sender.send(Event::Done(task, lane, result.unwrap_or(Err(Error::Panicked))));
                 };

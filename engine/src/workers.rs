@@ -7,7 +7,7 @@ use crate::executor::{Executor, Exit};
 use crate::job::Job;
 use crate::lock;
 use crate::observer::{Observer, Timing};
-use crate::scheduler::{Core, Load, Slot};
+use crate::slot::{Core, Load};
 use crate::store::Store;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
@@ -24,7 +24,6 @@ pub struct Workers<'a> {
     pub key: Digest,
     pub(crate) job: &'a Job,
     pub(crate) call: &'a Call<'a>,
-    pub(crate) slot: &'a Slot<'a>,
     pub(crate) executor: &'a dyn Executor,
     pub(crate) observer: &'a dyn Observer,
     pub(crate) notes: Mutex<Vec<String>>,
@@ -48,12 +47,12 @@ impl Reservation {
 impl Workers<'_> {
     /// How busy the run is.
     pub fn load(&self) -> Load {
-        self.slot.load()
+        self.call.slot.load()
     }
 
     /// Says how long the action and what follows it would take on one core, which decides its share of the cores.
     pub fn expect(&self, time: Duration) {
-        self.slot.expect(time);
+        self.call.slot.expect(time);
     }
 
     /// Adds to the reason that is recorded for this build of the job.
@@ -64,16 +63,16 @@ impl Workers<'_> {
     /// Asks for up to `count` cores beside the driver's own, for parts that are each as large as the action.
     pub fn reserve(&self, count: usize) -> Reservation {
         // The size of a source says little of what its templates will take, but a part that has ended does.
-        self.reserve_with(count, self.slot.memory().max(crate::memory::largest_child()))
+        self.reserve_with(count, self.call.slot.memory().max(crate::memory::largest_child()))
     }
 
     /// Asks for up to `count` cores for more threads of one program.
     pub fn reserve_threads(&self, count: usize) -> Reservation {
-        self.reserve_with(count, self.slot.memory() / 4)
+        self.reserve_with(count, self.call.slot.memory() / 4)
     }
 
     fn reserve_with(&self, count: usize, memory: u64) -> Reservation {
-        let (others, later) = (self.load().others_running, self.slot.request(count, memory));
+        let (others, later) = (self.load().others_running, self.call.slot.request(count, memory));
         // A token from the jobserver takes a moment to arrive.
         let wait = Duration::from_millis(if others + 1 < self.load().cores { 20 } else { 0 });
         let granted: Vec<Core> = (0..count).map_while(|_| later.recv_timeout(wait).ok()).collect();
@@ -86,7 +85,7 @@ impl Workers<'_> {
     ///
     /// If it cannot be started.
     pub fn run(&self, action: &Action, stop: Option<&(dyn Fn() -> bool + Sync)>) -> Result<Exit> {
-        self.executor.run(&Call { action, stop, ..*self.call })
+        self.executor.run(&self.call.with(action, stop))
     }
 
     /// Runs one part on the first of `cores`, or else on the driver's core, until it ends or `stop` says so.
@@ -100,7 +99,7 @@ impl Workers<'_> {
         cores: Option<&Reservation>,
         stop: Option<&(dyn Fn() -> bool + Sync)>,
     ) -> Result<Exit> {
-        let lane = cores.and_then(|cores| cores.granted.first()).map_or(self.slot.lane, Core::lane);
+        let lane = cores.and_then(|cores| cores.granted.first()).map_or(self.call.slot.lane, |core| core.lane);
         self.run_in_lane(part, lane, stop)
     }
 
@@ -140,24 +139,25 @@ impl Workers<'_> {
         std::thread::scope(|scope| {
             if let Some(Reservation { granted, later, .. }) = cores.filter(|_| parts.len() > 1) {
                 let (work, waiting, failure) = (&work, &waiting, &failure);
+                let work_on = move |core: Core| work(core.lane);
                 scope.spawn(move || {
                     let mut in_hand = granted.into_iter();
                     while !lock(waiting).is_empty() && lock(failure).is_none() {
                         match in_hand.next().map_or_else(|| later.recv_timeout(Duration::from_millis(20)), Ok) {
-                            Ok(core) => _ = scope.spawn(move || work(core.lane())),
+                            Ok(core) => _ = scope.spawn(move || work_on(core)),
                             Err(RecvTimeoutError::Timeout) => {}
                             Err(RecvTimeoutError::Disconnected) => break,
                         }
                     }
                 });
             }
-            work(self.slot.lane);
+            work(self.call.slot.lane);
         });
         lock(&failure).take().map_or(Ok(()), Err)
     }
 
     fn run_in_lane(&self, action: &Action, lane: usize, stop: Option<&(dyn Fn() -> bool + Sync)>) -> Result<Exit> {
-        let (call, start) = (Call { action, stop, ..*self.call }, Instant::now());
+        let (call, start) = (self.call.with(action, stop), Instant::now());
         self.observer.action_started(self.job, &call);
         let exit = self.executor.run(&call)?;
         self.observer.action_finished(

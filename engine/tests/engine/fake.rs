@@ -23,6 +23,7 @@ pub struct Log {
     pub running: usize,
     pub most_running: usize,
     pub is_cancelled: bool,
+    pub remote_slots: usize,
 }
 
 type Script = Box<dyn Fn(&Call, &Fake) -> Option<Exit> + Sync>;
@@ -84,6 +85,10 @@ impl Executor for Fake {
         }
         self.change(|log| log.running -= 1);
         Ok(early.unwrap_or(Exit::Succeeded(Report { messages: String::new(), read })))
+    }
+
+    fn remote_slots(&self) -> usize {
+        lock(&self.log).remote_slots
     }
 
     fn cancel(&self) {

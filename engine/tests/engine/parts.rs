@@ -30,6 +30,19 @@ fn parts_take_the_idle_cores_and_no_more() {
 }
 
 #[test]
+fn the_parts_of_a_remote_action_take_remote_slots() {
+    let bench = Bench::new(1);
+    let fake = Fake::new(|call, fake| {
+        assert!(call.is_remote() && fake.wait(5000, |log| log.most_running >= 4));
+        fake.wait(20, |log| log.most_running > 4);
+        None
+    });
+    lock(&fake.log).remote_slots = 4;
+    bench.run(&fake, &[bench.job("a", vec![Action { is_portable: true, ..in_parts() }])]).unwrap();
+    assert_eq!(lock(&fake.log).most_running, 4);
+}
+
+#[test]
 fn a_part_that_is_killed_has_the_action_tried_again_alone() {
     let bench = Bench::new(3);
     let has_killed = std::sync::atomic::AtomicBool::new(false);
