@@ -4,7 +4,7 @@ use crate::project::Project;
 use crate::release::Release;
 use crate::{libclang, select, ui};
 use anyhow::Result;
-use cuda_build::tool::{self, Archs, Context, Decision, Host, Located, Parts, files};
+use cuda_build::tool::{self, Archs, ClusterStatus, Context, Decision, Host, Located, Parts, files};
 use cuda_build::{ErrorKind, Library, Toolkit};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,7 @@ struct Report {
     libclang: Option<PathBuf>,
     cmake: Option<String>,
     cudarc: Option<String>,
+    cluster: Option<String>,
     problems: Vec<Problem>,
 }
 
@@ -103,6 +104,8 @@ fn examine(outer: &Context, asked: Option<Release>) -> Result<Report> {
     report.cmake =
         output(cx, "cmake", &["--version"]).and_then(|text| Some(text.lines().next()?.rsplit(' ').next()?.to_owned()));
     stubs(&mut report, cx);
+    // A launcher that is missing is an error of the decision.
+    cluster(&mut report, &tool::launcher(cx).unwrap_or_default());
     if let Some(toolkit) = &chosen {
         let host = decision.as_ref().ok().and_then(|decision| decision.host.as_ref());
         host_compilers(&mut report, cx, toolkit, host);
@@ -188,6 +191,19 @@ fn driver(report: &mut Report, cx: &Context, toolkit: &Toolkit) {
     report.driver = Some(format!("{}, for CUDA {newest}: {verdict}", gpu.driver));
 }
 
+fn cluster(report: &mut Report, launcher: &[String]) {
+    let Some(status) = ClusterStatus::ask(launcher) else { return };
+    let ClusterStatus { scheduler, servers, cores, running, .. } = &status;
+    report.cluster = Some(match status.is_connected {
+        true => format!("{scheduler}: {servers} servers, {cores} cores, {running} jobs running"),
+        false => format!("{scheduler}: not connected"),
+    });
+    if let Some(problem) = status.problem() {
+        let remedy = "start the scheduler and its build servers, and run `sccache --stop-server` to connect at once";
+        report.warn(format!("{problem}, so builds will run on this machine"), remedy);
+    }
+}
+
 fn folders(cx: &Context, variables: &[&str]) -> Vec<PathBuf> {
     variables.iter().filter_map(|name| cx.env.get(name)).flat_map(std::env::split_paths).collect()
 }
@@ -256,6 +272,7 @@ fn render(report: &Report) -> String {
         ("libclang", place(&report.libclang), "none; for bindings, `cargo cuda install libclang`"),
         ("CMake", report.cmake.clone(), "none; only CMake projects need it"),
         ("cudarc", report.cudarc.clone(), "needs a toolkit"),
+        ("Cluster", report.cluster.clone(), "none; only builds on sccache-dist need one"),
     ];
     text += &tool::table(
         &facts.map(|(name, value, absent)| [format!("\x1b[1m{name}\x1b[0m"), value.unwrap_or(absent.into())]),

@@ -24,3 +24,8 @@ pub fn text<'a>(object: &'a Json, key: &str) -> &'a str {
 pub fn items<'a>(object: &'a Json, key: &str) -> &'a [Json] {
     field(object, key).get::<Vec<Json>>().map_or(&[], Vec::as_slice)
 }
+
+/// The number member `key`, or zero.
+pub fn count(object: &Json, key: &str) -> usize {
+    field(object, key).get::<f64>().map_or(0, |number| *number as usize)
+}

@@ -36,6 +36,7 @@
 //! | `CUDA_BUILD_INCREMENTAL` | `1` to reuse machine code by kernel, in an edit loop |
 //! | `CUDA_BUILD_BY_KERNEL` | `0` to compile even heavy files whole |
 //! | `CUDA_BUILD_LAUNCHER` | A compiler launcher such as `sccache` |
+//! | `CUDA_BUILD_REMOTE_JOBS` | The most steps that run on an sccache-dist cluster at once |
 //! | `CUDA_BUILD_TRACE` | A folder for a timeline of each build |
 //! | `CUDA_BUILD_HOME` | Where `cargo cuda` keeps toolkits |
 //!

@@ -4,6 +4,9 @@ use crate::env::Target;
 use crate::files;
 use std::path::PathBuf;
 
+/// What precedes the name of a file of options, for nvcc and its tools.
+pub const OPTIONS_FILE: &str = "--options-file=";
+
 /// Whose rules a command line follows.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Shell {

@@ -215,6 +215,7 @@ fn flags(cx: &Context, settings: &Settings, toolkit: &Toolkit) -> Result<Flags> 
     Ok(flags)
 }
 
+/// The words of `CUDA_BUILD_LAUNCHER`, with the path of its program.
 pub fn launcher(cx: &Context) -> Result<Vec<String>> {
     let mut words = cx.env.words("CUDA_BUILD_LAUNCHER")?;
     if let Some(program) = words.first_mut() {

@@ -68,6 +68,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "tracking/search.rs",
     "bindings.rs",
     "listing.rs",
+    "run/sccache.rs",
     "rust.rs",
 ];
 

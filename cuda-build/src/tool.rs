@@ -21,7 +21,9 @@ pub use crate::host::Host;
 pub use crate::kernels::origin::find as origin_of_cubin;
 #[cfg(feature = "launchers")]
 pub use crate::launchers::demangled;
+pub use crate::options::launcher;
 pub use crate::pack::{RECORD as PACK_RECORD, normalised};
+pub use crate::run::cluster::Status as ClusterStatus;
 pub use crate::run::journal::{Event, read as journal};
 pub use crate::run::last_build::{Output, Product, around as last_outputs};
 pub use crate::toolkit::library::{Located, dll_folders};

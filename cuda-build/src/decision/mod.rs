@@ -119,7 +119,13 @@ impl Decision {
     }
 
     pub(crate) fn runner<'a>(&'a self, cx: &'a Context, name: &'a str) -> Runner<'a> {
-        Runner { cx, toolkit: &self.toolkit, name: Some(name), verbose: self.options.flags.verbose }
+        Runner {
+            cx,
+            toolkit: &self.toolkit,
+            name: Some(name),
+            launcher: &self.options.launcher,
+            verbose: self.options.flags.verbose,
+        }
     }
 
     /// The host compiler's flags that change what a header means, for a clang tool that may not know the others.

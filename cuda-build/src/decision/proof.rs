@@ -75,7 +75,7 @@ impl<'a> Proof<'a> {
 
     /// Runs it alone. An error says why no compiler can be tried.
     pub fn run(&self) -> Result<Option<Refusal>> {
-        let runner = Runner { cx: &self.cx, toolkit: self.toolkit, name: None, verbose: false };
+        let runner = Runner { cx: &self.cx, toolkit: self.toolkit, name: None, launcher: &[], verbose: false };
         let error = match self.trial().and_then(|trial| runner.run(std::slice::from_ref(&trial.job)).map(|_| trial)) {
             Ok(trial) => return self.pass(&trial).map(|()| None),
             // Neither says anything about the compiler.

@@ -5,7 +5,7 @@ use super::guard::Dialect;
 use super::part::Names;
 use super::shards::Run;
 use super::trial::{self, Trial};
-use engine::{Action, Arg, Driver, Exit, Report};
+use engine::{Action, Arg, Call, Driver, Exit, Report, Workers};
 use std::sync::Arc;
 
 /// What the planner knows of the action.
@@ -31,21 +31,31 @@ pub fn driver(
         _ => Names::of(action).ok_or("it has outputs beside PTX".to_owned()),
     };
     Arc::new(move |call, workers| match &names {
+        // How a file is cut depends on the idle cores, so a team's cache would seldom have the same shards.
+        Ok(_) if call.action.is_portable && !call.is_remote() && !is_forced => {
+            whole(call, workers, "sccache shares whole files")
+        }
         Ok(names) => {
             let least_shards = if is_forced { 3 } else { 1 };
             let run = Run { call, workers, names, is_system: &*is_system, dialect, least_shards, records_positions };
             compile(&run, is_forced || run.stored().profile().is_some())
         }
-        Err(reason) => {
-            workers.note(&format!("compiled whole, as {reason}"));
-            workers.run(call.action, None)
-        }
+        Err(reason) => whole(call, workers, reason),
     })
+}
+
+fn whole(call: &Call, workers: &Workers, reason: &str) -> engine::Result<Exit> {
+    workers.note(&format!("compiled whole, as {reason}"));
+    workers.run(call.action, None)
 }
 
 fn compile(run: &Run, is_known_to_pay: bool) -> engine::Result<Exit> {
     let scouted = match is_known_to_pay {
         true => run.scout_and_guess(),
+        false if run.call.action.is_portable => match trial::is_worth_spreading(run) {
+            true => run.scout(None, None),
+            false => return trial::whole_remotely(run),
+        },
         false => match trial::whole_unless_heavy(run)? {
             Trial::Ended(exit) => return Ok(exit),
             Trial::Stopped(scouted) => Ok(*scouted),
@@ -55,8 +65,7 @@ fn compile(run: &Run, is_known_to_pay: bool) -> engine::Result<Exit> {
         Ok(messages) => Ok(Exit::Succeeded(Report { messages, read: Vec::new() })),
         Err(Stop::Failed(error)) => Err(error),
         Err(Stop::Whole(reason)) => {
-            run.workers.note(&format!("compiled whole, as {reason}"));
-            let exit = run.workers.run(run.call.action, None)?;
+            let exit = whole(run.call, run.workers, &reason)?;
             // After an error in the source, the next edit is again worth a scout.
             if matches!(exit, Exit::Succeeded(_)) {
                 run.stored().set_profile(None);

@@ -51,7 +51,7 @@ pub fn assemble(call: &Call, workers: &Workers, nvlink: &Path) -> Result<Exit, S
     let link = Action {
         tool: engine::Tool::Program(nvlink.to_owned()),
         in_work_dir: true,
-        response_option: Some("--options-file="),
+        response_option: Some(crate::listing::OPTIONS_FILE),
         ..action.part("nvlink")
     }
     .args(target)

@@ -8,6 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 /// A smaller module is done in a few tenths of a second.
 const LARGE_PTX: u64 = 200 << 10;
+/// They all run on one build server, whose scheduler counts them as one job.
+const MOST_REMOTE_THREADS: usize = 8;
 
 /// The driver for an action that reads one PTX file. Threads would mix up the lines of a report, so it asks for none.
 /// With `nvlink`, it reuses machine code; if it `is_forced`, even that of a small module.
@@ -34,7 +36,13 @@ pub fn driver(action: &Action, nvlink: Option<PathBuf>, is_forced: bool) -> Opti
         if !is_large || !*has_threads.get_or_init(ask) {
             return workers.run(call.action, None);
         }
-        let cores = workers.reserve_threads((workers.load().share.round() as usize).saturating_sub(1));
+        let most = match (call.is_remote(), call.action.is_portable) {
+            (true, _) => MOST_REMOTE_THREADS,
+            // The number is in sccache's key.
+            (false, true) => 2,
+            (false, false) => usize::MAX,
+        };
+        let cores = workers.reserve_threads(most.min(workers.load().share.round() as usize).saturating_sub(1));
         // A single thread puts the symbols in another order, and the image must not depend on the cores.
         let threads = (cores.granted() + 1).max(2).to_string();
         let exit = workers.run(&call.action.clone().args(["--split-compile", &threads]), None)?;

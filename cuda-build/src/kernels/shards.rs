@@ -17,6 +17,8 @@ use std::time::Duration;
 
 /// With a smaller share of the cores, a file is not spread.
 pub const LEAST_SHARE: f32 = 1.2;
+/// A remote shard with less work would cost this machine more to send than it saves.
+const LEAST_REMOTE_SECONDS: f32 = 0.5;
 /// How often the kernels that turn out to belong together are compiled again.
 const REGROUPINGS: usize = 3;
 
@@ -34,11 +36,17 @@ pub struct Run<'a> {
     pub records_positions: bool,
 }
 
+/// The preprocessed source.
+struct Source {
+    text: Vec<u8>,
+    scan: Scan,
+    bodies: Bodies,
+}
+
 /// What a scout leaves.
 pub struct Scouted {
     pub survey: Survey,
-    source: Vec<u8>,
-    scan: Scan,
+    source: Source,
     /// The module with every kernel empty.
     frame: Module,
     stub: Vec<u8>,
@@ -52,9 +60,11 @@ impl Run<'_> {
         Stored(self.workers)
     }
 
-    fn read_source(&self) -> engine::Result<(Scan, Vec<u8>)> {
-        let source = files::read(&self.call.dir.join(&self.names.source))?;
-        Ok((Scan::of(&source, self.is_system as IsSystem, self.dialect, self.records_positions), source))
+    fn read_source(&self) -> engine::Result<Source> {
+        let _core = self.call.local_core();
+        let text = files::read(&self.call.dir.join(&self.names.source))?;
+        let scan = Scan::of(&text, self.is_system as IsSystem, self.dialect, self.records_positions);
+        Ok(Source { bodies: Bodies::of(&scan, &text), scan, text })
     }
 
     /// This file's share of the cores, if these kernels are to be compiled.
@@ -67,13 +77,13 @@ impl Run<'_> {
     /// Scouts. An idle core meanwhile compiles the kernels whose own text has changed, or else those of the last edit.
     pub fn scout_and_guess(&self) -> Result<Scouted, Stop> {
         let source = self.read_source()?;
-        let edited = Bodies::of(&source.0, &source.1).edited_since(&self.stored().bodies());
+        let edited = source.bodies.edited_since(&self.stored().bodies());
         let guess = edited.unwrap_or_else(|| Wanted { ids: self.stored().last_edited(), ..Wanted::default() });
         let core = self.workers.reserve(usize::from(!guess.ids.is_empty() || !guess.bodies.is_empty()));
         if core.granted() == 0 {
             return self.scout_source(source, None, None);
         }
-        let shard = Part::new(self.call, self.names, "guess", (&source.0, &source.1), &guess)?;
+        let shard = Part::new(self.call, self.names, "guess", (&source.scan, &source.text), &guess)?;
         let is_useless = AtomicBool::new(false);
         std::thread::scope(|scope| {
             let stop = || is_useless.load(Ordering::Relaxed);
@@ -95,14 +105,11 @@ impl Run<'_> {
         self.scout_source(self.read_source()?, core, stop)
     }
 
-    fn scout_source(
-        &self,
-        (scan, source): (Scan, Vec<u8>),
-        core: Option<&Reservation>,
-        stop: Stopper,
-    ) -> Result<Scouted, Stop> {
-        let scout = Part::new(self.call, self.names, "scout", (&scan, &source), &Wanted::default())?;
+    fn scout_source(&self, source: Source, core: Option<&Reservation>, stop: Stopper) -> Result<Scouted, Stop> {
+        let Source { scan, text, .. } = &source;
+        let scout = Part::new(self.call, self.names, "scout", (scan, text), &Wanted::default())?;
         let (messages, frame) = scout.result(self.workers.run_part(&scout.action, core, stop)?)?;
+        let _core = self.call.local_core();
         let (calls, base) = (self.stored().profile().unwrap_or_default(), self.stored().key("kernel", scan.hidden));
         let survey = Survey::new(&scout.path(&self.names.lowered), &frame, calls, base)?;
         if let Some(kernel) = survey.kernels.iter().find(|kernel| kernel.guard_id.is_none()) {
@@ -113,11 +120,11 @@ impl Run<'_> {
         if after_bounds.any(|item| !item.is_kernel() && item.head().contains(".visible")) {
             return Err("an exported device function follows a kernel with launch bounds".into());
         }
-        if self.records_positions && scan.splits_lines(&source) && !messages.is_empty() {
+        if self.records_positions && scan.splits_lines(text) && !messages.is_empty() {
             return Err("its messages might quote half a line".into());
         }
         let stub = files::read(&scout.path(&self.names.stub))?;
-        Ok(Scouted { survey, source, scan, frame, stub, messages, guessed: None })
+        Ok(Scouted { survey, source, frame, stub, messages, guessed: None })
     }
 
     /// Leaves the action's outputs, and gives its messages.
@@ -135,6 +142,7 @@ impl Run<'_> {
                 Some((guess, module)) if scouted.survey.covers(&guess, &needed) => vec![(needed, module)],
                 _ => self.run_shards(&scouted, &missing, &std::mem::take(&mut together))?,
             };
+            let _core = self.call.local_core();
             let (survey, frame) = (&mut scouted.survey, &scouted.frame);
             let known_calls = survey.calls.len();
             for (shard, module) in results {
@@ -165,8 +173,8 @@ impl Run<'_> {
                         stored.set_last_edited(&survey.wanted(&compiled).ids);
                     }
                     stored.set_profile(Some(&survey.calls).filter(|_| kernels.iter().any(|kernel| kernel.group > 0)));
-                    stored.set_bodies(&Bodies::of(&scouted.scan, &scouted.source).to_record(survey));
-                    let unknown = match scouted.scan.unknown {
+                    stored.set_bodies(&scouted.source.bodies.to_record(survey));
+                    let unknown = match scouted.source.scan.unknown {
                         _ if self.records_positions => Some(", as its code records source positions".to_owned()),
                         name => name.map(|name| format!(", as any edit may change the effect of `{name}`")),
                     };
@@ -198,14 +206,17 @@ impl Run<'_> {
         let (survey, missing) = (&scouted.survey, scouted.survey.with_groups(missing));
         let share = self.share_for(survey, &missing);
         let groups = missing.iter().filter(|kernel| survey.kernels[**kernel].group == **kernel).count();
-        let wanted = groups.min(if share < LEAST_SHARE { 1 } else { share.ceil() as usize });
+        let mut wanted = groups.min(if share < LEAST_SHARE { 1 } else { share.ceil() as usize });
+        if self.call.is_remote() {
+            wanted = wanted.min((survey.seconds(&missing) / LEAST_REMOTE_SECONDS).ceil() as usize);
+        }
         let cores = self.workers.reserve(wanted.saturating_sub(1));
         let mut shards = survey.deal(&missing, cores.parts.max(self.least_shards));
         shards.extend((!together.is_empty()).then(|| survey.with_context(together)));
 
         let mut parts = Vec::new();
         for (number, kernels) in shards.iter().enumerate() {
-            let (title, source) = (format!("shard {}", number + 1), (&scouted.scan, &scouted.source[..]));
+            let (title, source) = (format!("shard {}", number + 1), (&scouted.source.scan, &scouted.source.text[..]));
             parts.push(Part::new(self.call, self.names, &title, source, &survey.wanted(kernels))?);
         }
         let actions: Vec<_> = parts.iter().map(|part| part.action.clone()).collect();
@@ -216,8 +227,9 @@ impl Run<'_> {
     /// Stores the kernels of a plain run, if they merge into its output again.
     pub fn keep_kernels(&self, messages: &str) -> Result<(), Stop> {
         part::check_messages(messages)?;
+        let Source { scan, bodies, .. } = self.read_source()?;
+        let _core = self.call.local_core();
         let (stored, text) = (self.stored(), part::read_ptx(&self.call.dir.join(&self.names.ptx))?);
-        let (scan, source) = self.read_source()?;
         let (module, base) = (Module::parse(&text)?, stored.key("kernel", scan.hidden));
         let survey = Survey::new(&self.call.dir.join(&self.names.lowered), &module, BTreeSet::new(), base)?;
         let (lowered, kernels) = (&survey.lowered, &survey.kernels);
@@ -230,7 +242,7 @@ impl Run<'_> {
         }
         kernels.iter().zip(&pieces).for_each(|(kernel, piece)| stored.put_piece(kernel, piece));
         stored.put_orders(lowered, &orders);
-        stored.set_bodies(&Bodies::of(&scan, &source).to_record(&survey));
+        stored.set_bodies(&bodies.to_record(&survey));
         stored.set_profile(Some(&survey.calls).filter(|_| kernels.iter().any(|kernel| kernel.group > 0)));
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::Stop;
 use super::shards::{LEAST_SHARE, Run, Scouted};
 use super::survey::Survey;
-use engine::{Exit, Reservation};
+use engine::{Exit, Report, Reservation};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -41,17 +41,33 @@ pub fn whole_unless_heavy(run: &Run) -> engine::Result<Trial> {
     })?;
     match (exit, watch.scouted.into_inner()) {
         (Exit::Stopped, Some(Ok(scouted))) => Ok(Trial::Stopped(Box::new(scouted))),
-        (Exit::Succeeded(report), _) if watch.clock.is_heavy() => {
-            let reason = match run.keep_kernels(&report.messages) {
-                Ok(()) => "spreading it would not pay".to_owned(),
-                Err(Stop::Whole(reason)) => reason,
-                Err(Stop::Failed(error)) => return Err(error),
-            };
-            run.workers.note(&format!("compiled whole, as {reason}"));
-            Ok(Trial::Ended(Exit::Succeeded(report)))
-        }
+        (Exit::Succeeded(report), _) if watch.clock.is_heavy() => keep_kernels(run, report).map(Trial::Ended),
         (exit, _) => Ok(Trial::Ended(exit)),
     }
+}
+
+/// A remote run can be neither watched nor stopped, so the size of the source has to decide.
+pub fn is_worth_spreading(run: &Run) -> bool {
+    let load = run.workers.load();
+    load.expected >= WORTH_SCOUTING && load.share >= LEAST_SHARE
+}
+
+pub fn whole_remotely(run: &Run) -> engine::Result<Exit> {
+    let start = Instant::now();
+    match run.workers.run(run.call.action, None)? {
+        Exit::Succeeded(report) if start.elapsed() >= WORTH_SCOUTING => keep_kernels(run, report),
+        exit => Ok(exit),
+    }
+}
+
+fn keep_kernels(run: &Run, report: Report) -> engine::Result<Exit> {
+    let reason = match run.keep_kernels(&report.messages) {
+        Ok(()) => "spreading it would not pay".to_owned(),
+        Err(Stop::Whole(reason)) => reason,
+        Err(Stop::Failed(error)) => return Err(error),
+    };
+    run.workers.note(&format!("compiled whole, as {reason}"));
+    Ok(Exit::Succeeded(report))
 }
 
 /// What is asked, again and again, while the plain run goes on.

@@ -28,7 +28,7 @@ use crate::host::{Family, Host};
 use crate::options::Options;
 use crate::settings::{Compiler, PassTarget};
 use crate::toolkit::Toolkit;
-use engine::{Action, Arg, Digest, Given, Job, Recipe};
+use engine::{Action, Arg, Digest, Given, Job, Recipe, Tool};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -81,7 +81,12 @@ pub(crate) struct Products {
 impl Plan {
     /// The same plan, for a test of the compilers: every step runs, and nothing is tracked or stored.
     pub fn uncached(self) -> Plan {
-        let never = |action: &Action| Action { reuse: engine::Reuse::Never, driver: None, ..action.clone() };
+        let never = |action: &Action| Action {
+            reuse: engine::Reuse::Never,
+            driver: None,
+            is_portable: false,
+            ..action.clone()
+        };
         let hooks = Arc::new(hooks::Untracked(self.recipe.hooks.clone()));
         let mut recipe = Recipe::new(self.recipe.actions.iter().map(never).collect(), hooks, Vec::new(), Vec::new());
         recipe.doubt = Some("it is a test".to_owned());
@@ -259,4 +264,18 @@ fn with_object_depfiles(action: Action, host: &Host) -> Action {
         return action;
     }
     action.args(["-Xassembler", "--MD", "-Xassembler"]).arg(Arg::Depfile(names::ASSEMBLER_DEPFILE.into()))
+}
+
+pub(crate) fn is_sccache(launcher: &[String]) -> bool {
+    launcher.first().is_some_and(|program| files::program_name(program.as_ref()) == "sccache")
+}
+
+/// Puts the launcher, if there is one, before an action's program.
+pub(crate) fn launch(action: &mut Action, launcher: &[String]) {
+    let (Some((program, args)), Tool::Program(compiler)) = (launcher.split_first(), &action.tool) else { return };
+    action.args.splice(0..0, args.iter().map(Arg::from).chain([files::text(compiler).into()]));
+    action.tool = Tool::Program(program.into());
+    (action.inherits_env, action.response_option) = (true, None);
+    // A launcher's server outlives the job's folder.
+    action.env.push((crate::process::TEMP_VARIABLE.into(), "".into()));
 }

@@ -1,18 +1,16 @@
 //! nvcc's command lines, and the plans that run nvcc itself.
 
-use super::{Draft, Planner, names, split, with_depfile};
+use super::{Draft, Planner, launch, names, split, with_depfile};
 use crate::arch::Arch;
 use crate::error::Result;
 use crate::host::{Family, Host};
+use crate::listing::OPTIONS_FILE;
 use crate::toolkit::inspect::FLAG_VARIABLES;
 use crate::{files, flags};
-use engine::{Action, Arg, Reuse, Tool};
+use engine::{Action, Arg, Reuse};
 
 /// nvcc forces it into every source.
 pub const RUNTIME_HEADER: &str = "cuda_runtime.h";
-
-/// What precedes the name of a file of its options.
-pub const OPTIONS_FILE: &str = "--options-file=";
 
 /// The kinds of user text in a command line, each of which nvcc would split and unquote its own way.
 #[derive(Clone, Copy)]
@@ -25,18 +23,9 @@ pub enum Text {
 pub fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
     // Any other launcher wants to see nvcc.
     let launcher = &planner.options.launcher;
-    let knows_steps = launcher.first().is_none_or(|program| files::program_name(program.as_ref()) == "sccache");
-    if knows_steps && let Some(mut draft) = split::draft(planner, host, archs)? {
-        // Debug information would record the job's folder.
-        let records_folder = planner
-            .options
-            .flags
-            .device
-            .iter()
-            .any(|flag| flag.effect != flags::Effect::Code && flag.preprocessor_args().is_empty());
-        if !launcher.is_empty() && !records_folder {
-            draft.actions.iter_mut().for_each(|action| share(action, launcher));
-        }
+    if (launcher.is_empty() || super::is_sccache(launcher))
+        && let Some(draft) = split::draft(planner, host, archs)?
+    {
         return Ok(draft);
     }
     whole(planner, host, archs)
@@ -120,30 +109,6 @@ pub fn action(planner: &Planner, name: &str) -> Action {
     let includes = Some(planner.toolkit.includes_for_nvcc()).filter(|includes| !includes.is_empty());
     action.env.extend(includes.map(|includes| ("INCLUDES".to_owned(), includes.into())));
     action
-}
-
-fn launch(action: &mut Action, launcher: &[String]) {
-    let (Some((program, args)), Tool::Program(compiler)) = (launcher.split_first(), &action.tool) else { return };
-    action.args.splice(0..0, args.iter().map(Arg::from).chain([files::text(compiler).into()]));
-    action.tool = Tool::Program(program.into());
-    (action.inherits_env, action.response_option) = (true, None);
-    // A launcher's server outlives the job's folder.
-    action.env.push((crate::process::TEMP_VARIABLE.into(), "".into()));
-}
-
-/// Hands a costly step to sccache. Through nvcc, its key would hold the checkout's absolute path.
-fn share(action: &mut Action, launcher: &[String]) {
-    if matches!(&action.tool, Tool::Program(path) if ["cicc", "ptxas"].contains(&&*files::program_name(path))) {
-        // From 13.4, one ptxas only checks the PTX.
-        let Some(option) = action.args.iter().rposition(|arg| arg.text() == Some("-o")) else { return };
-        // sccache 0.16 takes the source to be just before `-o`, where nvcc has had other options since 13.3.
-        if let Some(source) = action.args[..option].iter().rposition(|arg| matches!(arg, Arg::Input(_))) {
-            action.args[source..option].rotate_left(1);
-        }
-        action.in_work_dir = true;
-        action.args.iter_mut().filter(|arg| **arg == Arg::AbsoluteSource).for_each(|arg| *arg = Arg::Source);
-        launch(action, launcher);
-    }
 }
 
 /// Whole calls of nvcc.

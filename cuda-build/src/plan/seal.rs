@@ -47,6 +47,7 @@ impl Planner<'_> {
         let (mut tools, by_kernel) =
             (self.tool_facts(&draft, &variables, &include_path, ignores_positions), self.by_kernel()?);
         tools.push(("compiling by kernel", format!("{by_kernel:?}")));
+        tools.push(("the use of sccache", super::is_sccache(&self.options.launcher).to_string()));
         let words = self.all_flags().flat_map(|flag| &flag.words).chain([&flags.std]);
         let settings = vec![
             ("the architectures", arch::code_names(archs).join(" ")),
@@ -63,12 +64,28 @@ impl Planner<'_> {
             is_msvc: self.host.is_some_and(|host| host.family == Family::Msvc),
             fingerprints: Default::default(),
         });
+        self.mark_portable(&mut draft.actions, ignores_positions);
         self.add_drivers(&mut draft.actions, &hooks, by_kernel)?;
         let mut recipe = Recipe::new(draft.actions, hooks, tools, settings);
         let keeps_files = doubt.is_some();
         recipe.doubt = doubt;
         let product = product.to_owned();
         Ok(Plan { recipe: Arc::new(recipe), links: draft.links, product, ptx: None, launchers: None, keeps_files })
+    }
+
+    /// Chooses the steps for sccache. Through nvcc itself, its key would hold the checkout's absolute path.
+    fn mark_portable(&self, actions: &mut [Action], ignores_positions: bool) {
+        // From 13.4, one ptxas only checks the PTX, and has no output.
+        let is_costly = |action: &&mut Action| {
+            matches!(&action.tool, Tool::Program(path) if ["cicc", "ptxas"].contains(&&*files::program_name(path)))
+                && action.args.contains(&"-o".into())
+        };
+        for action in actions.iter_mut().filter(|_| super::is_sccache(&self.options.launcher)).filter(is_costly) {
+            action.is_portable = ignores_positions;
+            if !ignores_positions {
+                self.cx.cargo.pass_on("warning: sccache is not used for code with debug information or unknown flags");
+            }
+        }
     }
 
     fn all_flags(&self) -> impl Iterator<Item = &Flag> {

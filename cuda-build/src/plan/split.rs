@@ -8,7 +8,7 @@ use super::{Draft, Planner, names, with_depfile, with_object_depfiles};
 use crate::arch::Arch;
 use crate::error::{ErrorKind, Result};
 use crate::host::{Family, Host};
-use crate::listing::{Listing, Shell};
+use crate::listing::{Listing, OPTIONS_FILE, Shell};
 use crate::{diagnostics, files};
 use engine::{Action, Arg, Reuse};
 use std::path::{Path, PathBuf};
@@ -88,8 +88,7 @@ fn list(planner: &Planner, host: &Host, extra: Vec<String>, is_quiet: bool) -> R
     let output = format!("{DIR}/{}", planner.product());
     let ask = host.surround(planner.toolkit.command(scratch.path()));
     let ask = ask.args(["--dryrun", "--keep", "--keep-dir", DIR, nvcc::mode(planner)]).args(args).args(extra);
-    let answer =
-        ask.args(["-x", "cu", SOURCE, "-o", &output]).within_limit(nvcc::OPTIONS_FILE, scratch.path())?.run()?;
+    let answer = ask.args(["-x", "cu", SOURCE, "-o", &output]).within_limit(OPTIONS_FILE, scratch.path())?.run()?;
     let listing = Listing::parse(&answer.text(), Shell::of(&planner.cx.env.target()));
     if !answer.status.success() {
         let failure = diagnostics::failure("nvcc refuses the flags", &listing.messages);

@@ -1,8 +1,10 @@
 //! Gives jobs to the engine, and tells cargo and the user what became of them.
 
+pub(crate) mod cluster;
 pub(crate) mod journal;
 pub(crate) mod last_build;
 mod report;
+mod sccache;
 
 use crate::context::Context;
 use crate::env::Env;
@@ -13,14 +15,17 @@ use crate::{cache, diagnostics, files, scratch};
 use engine::{Engine, Job, Limits, LocalExecutor, Outcome, Store};
 use last_build::Product;
 use report::Report;
+use sccache::Sccache;
 use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 pub struct Runner<'a> {
     pub cx: &'a Context,
     pub toolkit: &'a Toolkit,
     /// Names the run in its timeline and its progress. With none, it has neither.
     pub name: Option<&'a str>,
+    /// What portable steps go through.
+    pub launcher: &'a [String],
     /// Whether each command is shown.
     pub verbose: bool,
 }
@@ -53,13 +58,17 @@ impl Runner<'_> {
     pub fn run(&self, jobs: &[Job]) -> Result<Vec<Outcome>> {
         let cx = self.cx;
         let (store, scratch) = (cache::open(&cx.env)?, cx.scratch()?);
-        let (executor, limits, report) = (executor(&cx.env), limits(&cx.env), Report::new(self, jobs));
+        let executor = Sccache::new(&cx.env, self.launcher, executor(&cx.env))?;
+        let (limits, report) = (limits(&cx.env), Report::new(self, jobs));
         let engine =
             Engine { store: &store, executor: &executor, limits: &limits, observer: &report, scratch: scratch.path() };
         let result = engine.run(jobs);
         let timeline = report.finish(&store);
         let outcomes = result.map_err(|error| self.explain(error))?;
         if let Some(name) = self.name {
+            // One line for a script, however many calls it makes.
+            static WARNED: Once = Once::new();
+            executor.warning().iter().for_each(|warning| WARNED.call_once(|| cx.cargo.warn(warning)));
             let has_compiled = outcomes.iter().any(|outcome| outcome.rebuilt.is_some());
             let products = jobs.iter().zip(&outcomes).filter_map(|(job, outcome)| product(&store, job, outcome));
             let timeline = has_compiled.then(|| store.put_blob(timeline.as_bytes()));

@@ -2,12 +2,13 @@
 //!
 //! Tests that need more than one toolkit and g++ are ignored; `.ci/setup` installs what they need.
 
+pub mod cluster;
 mod machine;
 mod project;
 mod run;
 pub mod workloads;
 
-pub use machine::{NEWEST, cargo_cuda, mirror, relocated, repository, tool, toolkit};
+pub use machine::{NEWEST, RELEASES, cargo_cuda, mirror, relocated, repository, tool, toolkit};
 pub use project::Project;
 pub use run::{Outcome, Run};
 

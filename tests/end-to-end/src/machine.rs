@@ -10,6 +10,8 @@ use std::sync::OnceLock;
 
 /// The newest release that `.ci/setup` installs.
 pub const NEWEST: &str = "13.5";
+/// All that `.ci/setup` installs.
+pub const RELEASES: [&str; 6] = ["11.8", "12.1", "12.4", "12.9", "13.0", NEWEST];
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()

@@ -1,32 +1,21 @@
 //! A team shares results through sccache's remote storage.
 
+use end_to_end::cluster::{Daemon, free_port, wait_until};
 use end_to_end::*;
-use std::process::{Child, Command, Stdio};
-
-struct Server(Child);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
+use std::process::{Command, Stdio};
 
 #[test]
 #[ignore = "needs .ci/setup"]
 fn a_second_checkout_with_empty_local_caches_is_served_by_redis() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let _redis = Server(
+    let port = free_port();
+    let _redis = Daemon(
         Command::new("redis-server")
             .args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()])
             .stdout(Stdio::null())
             .spawn()
             .unwrap(),
     );
-    assert!((0..100).any(|_| {
-        std::net::TcpStream::connect(("127.0.0.1", port))
-            .inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(50)))
-            .is_ok()
-    }));
+    wait_until(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
 
     let (sccache, sockets) = (tool("sccache/bin/sccache"), tempfile::tempdir().unwrap());
     // Behind `env` it is a launcher like any other, and is given whole calls of nvcc.
@@ -59,10 +48,10 @@ fn a_second_checkout_with_empty_local_caches_is_served_by_redis() {
     assert!(counts[0][1] >= 12 && counts[1][0] >= 12 && counts[1][1] == 0 && counts[2][0] > 0, "{counts:?}");
 }
 
-fn gives_the_bytes_of_a_plain_build(releases: &[&str]) {
-    let (sccache, home) = (tool("sccache/bin/sccache"), tempfile::tempdir().unwrap());
+fn gives_the_bytes_of_a_plain_build(package: &str, releases: &[&str]) {
+    let (sccache, home) = (tool(package).join("bin/sccache"), tempfile::tempdir().unwrap());
     for release in releases {
-        let mut project = Project::new(&format!("sccache-{}", release.replace('.', "-")));
+        let mut project = Project::new(&format!("{package}-{}", release.replace('.', "-")));
         project.script(r#"Build::new().file("a.cu").define("VALUE", "5").embed("k");"#).file("a.cu", VALUE_SOURCE);
         project.toolkit(release).set("CUDAARCHS", "80-real;90-virtual").file("src/main.rs", "fn main() {}");
         let plain = project.set("CUDAHOSTCXX", "g++-11").set("CUDA_BUILD_CACHE", "off").product("k-images/*.fatbin");
@@ -78,11 +67,17 @@ fn gives_the_bytes_of_a_plain_build(releases: &[&str]) {
 #[test]
 #[ignore = "needs .ci/setup"]
 fn the_newest_toolkits_steps_go_through_it() {
-    gives_the_bytes_of_a_plain_build(&[NEWEST]);
+    gives_the_bytes_of_a_plain_build("sccache", &[NEWEST]);
 }
 
 #[test]
 #[ignore = "needs .ci/setup"]
 fn slow_so_do_those_of_the_others() {
-    gives_the_bytes_of_a_plain_build(&["11.8", "12.1", "12.4", "12.9", "13.0"]);
+    gives_the_bytes_of_a_plain_build("sccache", &["11.8", "12.1", "12.4", "12.9", "13.0"]);
+}
+
+#[test]
+#[ignore = "needs .ci/setup --slow"]
+fn slow_and_through_the_newest_sccache() {
+    gives_the_bytes_of_a_plain_build("sccache-newest", &RELEASES);
 }
