@@ -2,13 +2,16 @@
 //!
 //! `cargo run -p benchmark -- [GROUP ...]`; with no group, all run.
 
+mod case;
+mod cluster;
 mod contender;
 mod heavy;
 mod interfaces;
 mod scenarios;
+mod simulation;
 mod timeline;
 
-const GROUPS: [(&str, fn()); 18] = [
+const GROUPS: [(&str, fn()); 19] = [
     ("crate", interfaces::the_crate_itself),
     ("kernel", scenarios::one_kernel),
     ("dfdx", scenarios::dfdx),
@@ -16,12 +19,13 @@ const GROUPS: [(&str, fn()); 18] = [
     ("candle-lib", scenarios::candle_library),
     ("mistralrs", scenarios::mistralrs_library),
     ("architectures", scenarios::six_architectures),
-    ("sources", || println!("The sources of the next five groups are in {}", heavy::sources().display())),
+    ("sources", || println!("The sources of the next five groups are in {}", case::sources().display())),
     ("heavy", heavy::cold),
     ("light", heavy::light),
     ("untuned", heavy::untuned),
     ("edits", heavy::edits),
     ("cutlass", heavy::cutlass),
+    ("cluster", cluster::run),
     ("many", scenarios::many_files),
     ("headers", scenarios::many_headers),
     ("settings", interfaces::settings),
@@ -32,9 +36,9 @@ const GROUPS: [(&str, fn()); 18] = [
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).collect();
     if let [first, args @ ..] = &asked[..]
-        && first == heavy::AS_SCRIPT
+        && first == case::AS_SCRIPT
     {
-        return heavy::script(args);
+        return case::script(args);
     }
     let names = GROUPS.map(|(name, _)| name);
     assert!(asked.iter().all(|name| names.contains(&name.as_str())), "the groups are {names:?}");

@@ -4,7 +4,8 @@ use crate::contender::{Times, jobs};
 use cuda_build::tool::files;
 use end_to_end::Project;
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::time::Duration;
 
 /// Steps in the order in which they finished.
@@ -16,7 +17,10 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn of(project: &Project) -> Timeline {
-        let file = files::matching(&project.dir, "target/debug/build/*/out/k.trace.json").remove(0);
+        Timeline::read(&files::matching(&project.dir, "target/debug/build/*/out/k.trace.json")[0])
+    }
+
+    pub fn read(file: &Path) -> Timeline {
         let trace: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
         let events = trace["traceEvents"].as_array().unwrap().clone();
         let find = |source: &Value, step: &Value| {
@@ -41,6 +45,20 @@ impl Timeline {
             after,
             events,
         }
+    }
+
+    /// The user's sources.
+    pub fn sources(&self) -> BTreeSet<&str> {
+        let all = self.events.iter().filter_map(|event| event["args"]["source"].as_str());
+        all.filter(|source| !source.ends_with("/proof.cu")).collect()
+    }
+
+    /// The seconds of each of a source's steps whose name starts with `step`.
+    pub fn seconds(&self, source: &str, step: &str) -> Vec<f64> {
+        let is_it = |(event, _): &(&Value, _)| {
+            event["args"]["source"] == source && event["args"]["step"].as_str().unwrap().starts_with(step)
+        };
+        self.events.iter().zip(&self.times).filter(is_it).map(|(_, time)| time.as_secs_f64()).collect()
     }
 
     /// For each step, the time from its start to the end of all that waits for it.
