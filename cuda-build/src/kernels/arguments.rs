@@ -35,7 +35,7 @@ pub fn combine(a: u64, b: u64) -> u64 {
 
 pub struct Call {
     pub callee: usize,
-    pub arguments: Vec<Value>,
+    pub arguments: Box<[Value]>,
 }
 
 /// An argument, or the right side of an assignment, that has not ended yet.
@@ -74,9 +74,9 @@ impl Flow {
         }
     }
 
-    pub fn end_body(&mut self) -> Vec<Call> {
+    pub fn end_body(&mut self) -> Box<[Call]> {
         self.open.clear();
-        std::mem::take(&mut self.calls)
+        self.calls.drain(..).collect()
     }
 
     pub fn add(&mut self, value: Value) {
@@ -91,7 +91,7 @@ impl Flow {
             [b'(', ..] if is_function => (Some(Vec::new()), self.depth + 1),
             // Through its address, it can be called from several places and with anything.
             _ if is_function => {
-                self.calls.extend([(); 2].map(|()| Call { callee: name, arguments: Vec::new() }));
+                self.calls.extend([(); 2].map(|()| Call { callee: name, arguments: Box::default() }));
                 return self.add(Value::Varies);
             }
             [b' ', b'=', b' ', ..] if before != b'*' => (None, self.depth),
@@ -137,7 +137,7 @@ impl Flow {
                 }
                 Some(arguments) => {
                     arguments.push(open.value);
-                    self.calls.push(Call { callee: open.name, arguments: std::mem::take(arguments) });
+                    self.calls.push(Call { callee: open.name, arguments: arguments[..].into() });
                 }
             }
         }

@@ -84,7 +84,7 @@ fn slices(module: &Module) -> Result<Vec<String>, Whole> {
     let write = |positions: Vec<usize>, defines: bool| {
         let items: Vec<Cow<Item>> = positions.into_iter().map(|at| linkable(&module.items[at], defines)).collect();
         let text = ptx::write(&module.header, &items.iter().map(|item| &**item).collect::<Vec<_>>(), &module.trailer);
-        line_tables::attach(&text).ok_or("its line tables have a form that is not known".to_owned())
+        line_tables::attach(text).ok_or("its line tables have a form that is not known".to_owned())
     };
     let with = |test: fn(&Item) -> bool| (0..module.items.len()).filter(move |at| test(&module.items[*at]));
     let mut variables: Vec<usize> = with(is_shared_state).flat_map(|at| module.needs(&by_name, at)).collect();

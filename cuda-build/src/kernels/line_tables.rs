@@ -1,6 +1,7 @@
 //! PTX from `-lineinfo` numbers its files, inlined functions and some labels through the whole module, and defines the
 //! first two at its end. Here each function gets numbers and definitions of its own, so that it can move.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 /// Starts a line that defines a number for the function that it is in.
@@ -23,8 +24,8 @@ const NAMES: usize = 1;
 type Tables = [Vec<String>; 5];
 
 /// The module without its tables. Nothing, if [`attach`] would not give it back.
-pub fn detach(module: &str) -> Option<String> {
-    let Some((code, tables)) = module.split_once("\n\t.file\t") else { return Some(module.to_owned()) };
+pub fn detach(module: &str) -> Option<Cow<'_, str>> {
+    let Some((code, tables)) = module.split_once("\n\t.file\t") else { return Some(module.into()) };
     let (files, names) = tables.split_once(NAMES_START).unwrap_or((tables, ""));
     let files: Vec<&str> = files.lines().filter_map(|line| Some(line.split_once(' ')?.1)).collect();
     let names = names.split(NAMES_END).next()?.split(NAME).filter_map(|name| Some(name.split_once(":\n")?.1));
@@ -48,13 +49,13 @@ pub fn detach(module: &str) -> Option<String> {
         detached.extend([&line, "\n"]);
     }
     detached.push('\n');
-    (attach(&detached)? == module).then_some(detached)
+    (attach(detached.clone())? == module).then_some(detached.into())
 }
 
 /// Numbers all in the order of first use, and writes the tables.
-pub fn attach(detached: &str) -> Option<String> {
+pub fn attach(detached: String) -> Option<String> {
     if !detached.contains(DEFINITION) {
-        return Some(detached.to_owned());
+        return Some(detached);
     }
     let (mut module, mut all) = (String::with_capacity(detached.len()), Tables::default());
     let (mut numbers, mut own) = (HashMap::new(), <[Vec<usize>; 5]>::default());
@@ -71,7 +72,7 @@ pub fn attach(detached: &str) -> Option<String> {
         all[table].extend((own[table].last() == Some(&next)).then(|| text.to_owned()));
     }
     // The older optimiser ends the code with a blank line, which goes into the table of names if there is one.
-    let gap = if super::is_of_older_optimiser(detached) { "\n" } else { "" };
+    let gap = if super::is_of_older_optimiser(&detached) { "\n" } else { "" };
     module += if all[NAMES].is_empty() { gap } else { "" };
     all[FILES].iter().zip(1..).for_each(|(path, number)| module += &format!("\t.file\t{number} {path}\n"));
     if !all[NAMES].is_empty() {
@@ -120,14 +121,14 @@ mod tests {
 
     #[test]
     fn functions_of_one_module_make_any_other_and_damage_is_no_panic() {
-        let (mut random, all) = (fastrand::Rng::with_seed(1), detach(&module(&[0, 1, 2, 3])).unwrap());
+        let (mut random, all) = (fastrand::Rng::with_seed(1), detach(&module(&[0, 1, 2, 3])).unwrap().into_owned());
         let functions: Vec<&str> = all.split_inclusive("}\n").collect();
         for _ in 0..500 {
             let mut kernels = vec![0, 1, 2, 3];
             random.shuffle(&mut kernels);
             kernels.truncate(random.usize(1..5));
             let moved: String = kernels.iter().map(|kernel| functions[*kernel]).chain(["\n"]).collect();
-            let mut text = attach(&moved).unwrap();
+            let mut text = attach(moved).unwrap();
             assert_eq!(text, module(&kernels));
             text.insert_str(random.usize(..text.len()), &crate::noise(&mut random, &["\n", "9", "é", "|", DEFINITION]));
             detach(&text);

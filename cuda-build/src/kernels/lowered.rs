@@ -48,15 +48,16 @@ pub struct Name {
     last_use: (usize, usize),
 }
 
+/// There can be 100,000 of them, so its lists have no room to spare.
 pub struct Item {
     /// Of its text, without positions and with the compiler's own names numbered from zero.
     pub digest: Digest,
     /// The names in it, in order, each with its count.
-    pub uses: Vec<(usize, u64)>,
+    pub uses: Box<[(usize, u64)]>,
     /// Like those counts, this takes what is in an unrolled loop several times.
     pub words: u64,
     /// Its calls of functions, but for the compiler's intrinsics.
-    pub calls: Vec<Call>,
+    pub calls: Box<[Call]>,
 }
 
 #[derive(Default)]
@@ -141,6 +142,7 @@ impl Lowered {
             }
             line.clear();
         }
+        lowered.flow = Flow::default();
         if reader.text.iter().all(u8::is_ascii_whitespace) { Ok(lowered) } else { Err(not_understood()) }
     }
 
@@ -350,7 +352,7 @@ impl Lowered {
         }
         item.text.extend(item.pragmas.to_bytes());
         let digest = Digest::of(item.text.trim_ascii_start());
-        self.items.push(Item { digest, uses: item.uses, words: item.words, calls: self.flow.end_body() });
+        self.items.push(Item { digest, uses: item.uses[..].into(), words: item.words, calls: self.flow.end_body() });
     }
 }
 

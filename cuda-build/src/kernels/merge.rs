@@ -209,7 +209,7 @@ impl Merge<'_> {
         if !disputed.is_empty() || ordered.len() != items.len() || !agrees(&frame) || !pieces.iter().all(agrees) {
             return Err("the order of its PTX cannot be told from its parts".to_owned());
         }
-        let text = line_tables::attach(&ptx::write(&self.frame.header, &ordered, &self.frame.trailer));
+        let text = line_tables::attach(ptx::write(&self.frame.header, &ordered, &self.frame.trailer));
         Ok(Merged::Done(text.ok_or("its line tables have a form that is not known")?))
     }
 }

@@ -3,6 +3,7 @@
 use super::Whole;
 use super::line_tables;
 use super::names::{IS_WORD, Numbering, hash, word};
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
 /// Stands for the function's place in the module, in its labels.
@@ -96,7 +97,7 @@ pub fn unnamed(label: impl std::fmt::Display) -> String {
 impl Module {
     /// Refuses a module that [`write`] and [`line_tables::attach`] would not give back byte for byte.
     pub fn parse(text: &str) -> Result<Module, Whole> {
-        let cut_whole = |text: String| {
+        let cut_whole = |text: Cow<str>| {
             Module::cut(&text)
                 .filter(|module| write(&module.header, &Vec::from_iter(&module.items), &module.trailer) == text)
         };
