@@ -192,7 +192,15 @@ fn driver(report: &mut Report, cx: &Context, toolkit: &Toolkit) {
 }
 
 fn cluster(report: &mut Report, launcher: &[String]) {
-    let Some(status) = ClusterStatus::ask(launcher) else { return };
+    let status = match ClusterStatus::ask(launcher) {
+        Ok(Some(status)) => status,
+        Ok(None) => return,
+        Err(message) => {
+            report.ok = false;
+            let help = vec!["mend sccache's settings, or unset CUDA_BUILD_LAUNCHER".to_owned()];
+            return report.error(Parts { message: message.trim_end().to_owned(), help }, true);
+        }
+    };
     let ClusterStatus { scheduler, servers, cores, running, .. } = &status;
     report.cluster = Some(match status.is_connected {
         true => format!("{scheduler}: {servers} servers, {cores} cores, {running} jobs running"),

@@ -50,6 +50,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "plan/drivers.rs",
     "plan/hooks.rs",
     "plan/host.rs",
+    "plan/launcher.rs",
     "plan/mod.rs",
     "plan/names.rs",
     "plan/nvcc.rs",

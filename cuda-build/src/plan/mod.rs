@@ -7,6 +7,7 @@ mod device_link;
 mod drivers;
 mod hooks;
 mod host;
+pub(crate) mod launcher;
 pub(crate) mod names;
 mod nvcc;
 mod nvrtc;
@@ -28,7 +29,7 @@ use crate::host::{Family, Host};
 use crate::options::Options;
 use crate::settings::{Compiler, PassTarget};
 use crate::toolkit::Toolkit;
-use engine::{Action, Arg, Digest, Given, Job, Recipe, Tool};
+use engine::{Action, Arg, Digest, Given, Job, Recipe};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -264,18 +265,4 @@ fn with_object_depfiles(action: Action, host: &Host) -> Action {
         return action;
     }
     action.args(["-Xassembler", "--MD", "-Xassembler"]).arg(Arg::Depfile(names::ASSEMBLER_DEPFILE.into()))
-}
-
-pub(crate) fn is_sccache(launcher: &[String]) -> bool {
-    launcher.first().is_some_and(|program| files::program_name(program.as_ref()) == "sccache")
-}
-
-/// Puts the launcher, if there is one, before an action's program.
-pub(crate) fn launch(action: &mut Action, launcher: &[String]) {
-    let (Some((program, args)), Tool::Program(compiler)) = (launcher.split_first(), &action.tool) else { return };
-    action.args.splice(0..0, args.iter().map(Arg::from).chain([files::text(compiler).into()]));
-    action.tool = Tool::Program(program.into());
-    (action.inherits_env, action.response_option) = (true, None);
-    // A launcher's server outlives the job's folder.
-    action.env.push((crate::process::TEMP_VARIABLE.into(), "".into()));
 }

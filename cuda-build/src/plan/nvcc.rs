@@ -1,6 +1,7 @@
 //! nvcc's command lines, and the plans that run nvcc itself.
 
-use super::{Draft, Planner, launch, names, split, with_depfile};
+use super::launcher::{is_sccache, launch};
+use super::{Draft, Planner, names, split, with_depfile};
 use crate::arch::Arch;
 use crate::error::Result;
 use crate::host::{Family, Host};
@@ -23,7 +24,7 @@ pub enum Text {
 pub fn draft(planner: &Planner, host: &Host, archs: &[Arch]) -> Result<Draft> {
     // Any other launcher wants to see nvcc.
     let launcher = &planner.options.launcher;
-    if (launcher.is_empty() || super::is_sccache(launcher))
+    if (launcher.is_empty() || is_sccache(launcher))
         && let Some(draft) = split::draft(planner, host, archs)?
     {
         return Ok(draft);

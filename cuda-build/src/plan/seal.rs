@@ -43,11 +43,11 @@ impl Planner<'_> {
         let ignores_positions =
             self.all_flags().all(|flag| !matches!(flag.effect, Effect::Positions | Effect::Unknown))
                 && !variables.iter().any(|(name, _)| variables::adds_flags(name))
-                && !has_debug_option(&draft.actions);
+                && !draft.actions.iter().any(has_debug_option);
         let (mut tools, by_kernel) =
             (self.tool_facts(&draft, &variables, &include_path, ignores_positions), self.by_kernel()?);
         tools.push(("compiling by kernel", format!("{by_kernel:?}")));
-        tools.push(("the use of sccache", super::is_sccache(&self.options.launcher).to_string()));
+        tools.push(("the use of sccache", super::launcher::is_sccache(&self.options.launcher).to_string()));
         let words = self.all_flags().flat_map(|flag| &flag.words).chain([&flags.std]);
         let settings = vec![
             ("the architectures", arch::code_names(archs).join(" ")),
@@ -64,28 +64,13 @@ impl Planner<'_> {
             is_msvc: self.host.is_some_and(|host| host.family == Family::Msvc),
             fingerprints: Default::default(),
         });
-        self.mark_portable(&mut draft.actions, ignores_positions);
+        self.mark_portable(&mut draft.actions, &variables);
         self.add_drivers(&mut draft.actions, &hooks, by_kernel)?;
         let mut recipe = Recipe::new(draft.actions, hooks, tools, settings);
         let keeps_files = doubt.is_some();
         recipe.doubt = doubt;
         let product = product.to_owned();
         Ok(Plan { recipe: Arc::new(recipe), links: draft.links, product, ptx: None, launchers: None, keeps_files })
-    }
-
-    /// Chooses the steps for sccache. Through nvcc itself, its key would hold the checkout's absolute path.
-    fn mark_portable(&self, actions: &mut [Action], ignores_positions: bool) {
-        // From 13.4, one ptxas only checks the PTX, and has no output.
-        let is_costly = |action: &&mut Action| {
-            matches!(&action.tool, Tool::Program(path) if ["cicc", "ptxas"].contains(&&*files::program_name(path)))
-                && action.args.contains(&"-o".into())
-        };
-        for action in actions.iter_mut().filter(|_| super::is_sccache(&self.options.launcher)).filter(is_costly) {
-            action.is_portable = ignores_positions;
-            if !ignores_positions {
-                self.cx.cargo.pass_on("warning: sccache is not used for code with debug information or unknown flags");
-            }
-        }
     }
 
     fn all_flags(&self) -> impl Iterator<Item = &Flag> {
@@ -187,8 +172,8 @@ impl Planner<'_> {
 }
 
 /// Whether a command asks for debug information. A wrapper of nvcc, its profile or `-Xptxas` can add that.
-fn has_debug_option(actions: &[Action]) -> bool {
-    let args = actions.iter().filter(|action| !action.quiet).flat_map(|action| &action.args).filter_map(Arg::text);
+pub(super) fn has_debug_option(action: &Action) -> bool {
+    let args = action.args.iter().filter(|_| !action.quiet).filter_map(Arg::text);
     let options = ["-g", "-G", "--debug", "--device-debug", "-lineinfo", "--generate-line-info", "-generate-line-info"];
     args.flat_map(|arg| arg.split([',', '=', ' '])).any(|word| options.contains(&word))
 }

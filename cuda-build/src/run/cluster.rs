@@ -1,7 +1,7 @@
 //! The sccache-dist cluster that sccache is set up with: its state, and what went wrong on it.
 
 use crate::json::{self, Json};
-use crate::plan;
+use crate::plan::launcher::is_sccache;
 use crate::process::TEMP_VARIABLE;
 use engine::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -32,8 +32,21 @@ pub struct Status {
 
 impl Status {
     /// Starts sccache's server, unless it runs. Nothing, if it has no cluster or the launcher is another.
-    pub fn ask(launcher: &[String]) -> Option<Status> {
-        plan::is_sccache(launcher).then(|| Status::parse(&ask(launcher, &["--dist-status"])?))?
+    ///
+    /// # Errors
+    ///
+    /// What sccache printed, if that is no answer. It may then have a cluster, so nothing must be sent to it.
+    pub fn ask(launcher: &[String]) -> Result<Option<Status>, String> {
+        if !is_sccache(launcher) {
+            return Ok(None);
+        }
+        let answer = ask(launcher, &["--dist-status"])?;
+        match Status::parse(&answer) {
+            None if json::field(&answer, "Disabled").is_null() => {
+                Err(format!("sccache's answer is not known: {answer:?}"))
+            }
+            status => Ok(status),
+        }
     }
 
     fn parse(answer: &Json) -> Option<Status> {
@@ -65,11 +78,11 @@ impl Status {
     }
 }
 
-fn ask(launcher: &[String], question: &[&str]) -> Option<Json> {
-    let (program, args) = launcher.split_first()?;
+fn ask(launcher: &[String], question: &[&str]) -> Result<Json, String> {
     // The server outlives this build's temporary folder.
-    let output = Command::new(program).args(args).args(question).env(TEMP_VARIABLE, "").run().ok()?;
-    output.stdout.parse().ok()
+    let command = Command::new(&launcher[0]).args(&launcher[1..]).args(question).env(TEMP_VARIABLE, "");
+    let output = command.run().map_err(|error| error.to_string())?;
+    output.stdout.parse().map_err(|_| format!("`sccache {}` failed\n{}", question.join(" "), output.text()))
 }
 
 /// How many jobs sccache's server has run itself, since the cluster did not. It tells its client nothing of them.
@@ -83,7 +96,7 @@ pub struct Cluster<'a> {
     launcher: &'a [String],
     most_jobs: usize,
     /// The count of [`fallbacks`] before the first step, if there is a cluster.
-    first_fallbacks: OnceLock<Option<usize>>,
+    first_fallbacks: OnceLock<Result<Option<usize>, String>>,
     last_asked: Mutex<Instant>,
     slots: AtomicUsize,
     in_flight: AtomicUsize,
@@ -106,13 +119,21 @@ impl<'a> Cluster<'a> {
         }
     }
 
+    fn first_answer(&self) -> &Result<Option<usize>, String> {
+        self.first_fallbacks.get_or_init(|| Ok(self.update()?.then(|| fallbacks(self.launcher))))
+    }
+
     pub fn exists(&self) -> bool {
-        self.first_fallbacks.get_or_init(|| self.update().map(|()| fallbacks(self.launcher))).is_some()
+        matches!(self.first_answer(), Ok(Some(_)))
+    }
+
+    pub fn startup_failure(&self) -> Option<&String> {
+        self.first_answer().as_ref().err()
     }
 
     /// Whether a step has found that there is none.
     pub fn is_known_absent(&self) -> bool {
-        self.first_fallbacks.get() == Some(&None)
+        self.first_fallbacks.get() == Some(&Ok(None))
     }
 
     pub fn keeps_failing(&self) -> bool {
@@ -123,19 +144,21 @@ impl<'a> Cluster<'a> {
         if self.exists() && !self.keeps_failing() { self.slots.load(Ordering::Relaxed) } else { 0 }
     }
 
-    fn update(&self) -> Option<()> {
+    /// Gives whether there is a cluster.
+    fn update(&self) -> Result<bool, String> {
         let before = self.in_flight.load(Ordering::Relaxed);
-        let status = Status::ask(self.launcher)?;
+        let Some(status) = Status::ask(self.launcher)? else { return Ok(false) };
         let own = before.max(self.in_flight.load(Ordering::Relaxed));
         self.slots.store(status.slots(own).min(self.most_jobs), Ordering::Relaxed);
         status.problem().map(|problem| self.problem.set(problem));
-        Some(())
+        Ok(true)
     }
 
     /// Asks for the state, unless that is recent or another thread is asking.
     pub fn refresh(&self) {
         if let Some(mut last) = self.last_asked.try_lock().ok().filter(|last| last.elapsed() >= REFRESH) {
-            self.update();
+            // A step that needs sccache will report its failure.
+            let _ = self.update();
             *last = Instant::now();
         }
     }
@@ -164,11 +187,13 @@ impl<'a> Cluster<'a> {
 
     /// Why some steps ran on this machine, if any did.
     pub fn problem(&self) -> Option<String> {
-        let first = (*self.first_fallbacks.get()?)?;
+        let first = self.first_fallbacks.get()?.clone().ok()??;
         self.problem.get().cloned().or_else(|| {
             let causes = "a server was lost or full, or a step took over 20 minutes";
             let count = fallbacks(self.launcher).saturating_sub(first);
-            (count > 0).then(|| format!("the sccache-dist cluster left {count} of its jobs undone ({causes})"))
+            (count > 0).then(|| {
+                format!("the sccache-dist cluster left {count} of its jobs undone during this build ({causes})")
+            })
         })
     }
 }

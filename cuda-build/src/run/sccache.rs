@@ -3,14 +3,16 @@
 use super::cluster::{Cluster, MOST_JOBS};
 use crate::env::Env;
 use crate::error::{Result, invalid};
-use crate::plan;
-use engine::{Action, Arg, Call, Executor, Exit, LocalExecutor};
+use crate::plan::launcher::{is_sccache, launch};
+use engine::{Action, Arg, Call, Digest, Executor, Exit, LocalExecutor};
 
 const REMOTE_JOBS: &str = "CUDA_BUILD_REMOTE_JOBS";
+/// sccache adds its value to every key.
+const SALT: &str = "SCCACHE_C_CUSTOM_CACHE_BUSTER";
 
 /// sccache sends its client's whole environment to the build servers. So with a cluster, the client gets only these:
 /// where its own server is, and the settings of one request. That server has all of ours.
-const CLIENT_VARIABLES: [&str; 11] = [
+const CLIENT_VARIABLES: [&str; 10] = [
     "HOME",
     "XDG_CONFIG_HOME",
     "SCCACHE_CONF",
@@ -18,7 +20,6 @@ const CLIENT_VARIABLES: [&str; 11] = [
     "SCCACHE_SERVER_UDS",
     "SCCACHE_MAX_FRAME_LENGTH",
     "SCCACHE_IGNORE_SERVER_IO_ERROR",
-    "SCCACHE_C_CUSTOM_CACHE_BUSTER",
     "SCCACHE_EXTRAFILES",
     "SCCACHE_NO_CACHE",
     "SCCACHE_RECACHE",
@@ -29,6 +30,7 @@ pub struct Sccache<'a> {
     local: LocalExecutor,
     launcher: &'a [String],
     client_variables: Vec<(String, Arg)>,
+    salt: String,
     has_limit: bool,
     cluster: Cluster<'a>,
 }
@@ -40,12 +42,13 @@ impl<'a> Sccache<'a> {
                 invalid(format!("{REMOTE_JOBS} is {text:?}")).help(format!("give a number from 1 to {MOST_JOBS}"))
             })
         };
-        let limit = env.peek(REMOTE_JOBS).filter(|_| plan::is_sccache(launcher)).map(parse).transpose()?;
+        let limit = env.peek(REMOTE_JOBS).filter(|_| is_sccache(launcher)).map(parse).transpose()?;
         let value = |name: &&str| Some((name.to_string(), Arg::Unkeyed(env.peek(name)?.to_owned())));
         Ok(Sccache {
             local,
             launcher,
             client_variables: CLIENT_VARIABLES.iter().filter_map(value).collect(),
+            salt: env.peek(SALT).unwrap_or_default().to_owned(),
             has_limit: env.peek(REMOTE_JOBS).is_some(),
             cluster: Cluster::new(launcher, limit.unwrap_or(MOST_JOBS)),
         })
@@ -53,7 +56,7 @@ impl<'a> Sccache<'a> {
 
     /// The one line for a run that did not use the cluster as it should have.
     pub fn warning(&self) -> Option<String> {
-        if self.has_limit && (!plan::is_sccache(self.launcher) || self.cluster.is_known_absent()) {
+        if self.has_limit && (!is_sccache(self.launcher) || self.cluster.is_known_absent()) {
             return Some(format!(
                 "{REMOTE_JOBS} has no effect without sccache as the launcher and a cluster behind it"
             ));
@@ -68,13 +71,15 @@ impl<'a> Sccache<'a> {
 
     /// It is never stopped: sccache's server would go on, and write the outputs later.
     fn send(&self, call: &Call) -> engine::Result<Exit> {
-        let mut action = for_sccache(call.action, self.launcher);
+        let mut action = for_sccache(call.action, self.launcher, &self.salt);
         if !self.cluster.exists() {
             return self.local.run(&call.with(&action, None));
         }
         // Windows programs need SystemRoot and more, just to start.
         action.inherits_env = cfg!(windows);
         action.env.extend(self.client_variables.iter().cloned());
+        // If the server is stopped, this client starts one without the user's settings. That must not outlive the build.
+        action.env.push(("SCCACHE_IDLE_TIMEOUT".to_owned(), "10".into()));
         let refresh = || {
             self.cluster.refresh();
             false
@@ -89,6 +94,9 @@ impl Executor for Sccache<'_> {
     fn run(&self, call: &Call) -> engine::Result<Exit> {
         if !call.action.is_portable || self.cluster.keeps_failing() {
             return self.run_here(call);
+        }
+        if let Some(messages) = self.cluster.startup_failure() {
+            return Ok(Exit::Failed(messages.to_owned()));
         }
         match self.send(call)? {
             Exit::Succeeded(mut report) => {
@@ -118,7 +126,7 @@ impl Executor for Sccache<'_> {
 }
 
 /// The step as sccache wants it, with no path of the checkout, which its key would hold.
-fn for_sccache(action: &Action, launcher: &[String]) -> Action {
+fn for_sccache(action: &Action, launcher: &[String], salt: &str) -> Action {
     let mut action = Action { in_work_dir: true, ..action.clone() };
     let args = &mut action.args;
     args.iter_mut().filter(|arg| **arg == Arg::AbsoluteSource).for_each(|arg| *arg = Arg::Source);
@@ -129,7 +137,10 @@ fn for_sccache(action: &Action, launcher: &[String]) -> Action {
         args[source..].rotate_left(1);
         args.extend(output);
     }
-    plan::launch(&mut action, launcher);
+    // Its key has none of the variables that these compilers read.
+    let keyed = action.env.iter().filter_map(|(name, value)| Some(format!("{name}={}", value.text()?)));
+    action.env.push((SALT.to_owned(), format!("{salt}{}", Digest::of_list(keyed)).into()));
+    launch(&mut action, launcher);
     action
 }
 
@@ -153,6 +164,17 @@ mod tests {
         let step = Action::program("cicc", "cicc".as_ref()).args(step).args(["--threads", "2"]);
         let options = ["cicc".into(), input("id"), Arg::Source, "--new".into(), "--threads".into(), "2".into()];
         let expected = [&options[..], &[input("a.ii"), "-o".into(), output]].concat();
-        assert_eq!(for_sccache(&step, &["sccache".into()]).args, expected);
+        assert_eq!(for_sccache(&step, &["sccache".into()], "").args, expected);
+    }
+
+    #[test]
+    fn a_variable_that_is_in_our_key_is_in_sccaches() {
+        let salt = |value: Arg| {
+            let step =
+                Action { env: vec![("NV_NVVM_VERSION".into(), value)], ..Action::program("cicc", "cicc".as_ref()) };
+            for_sccache(&step, &["sccache".into()], "").env.into_iter().find(|(name, _)| name == SALT).unwrap()
+        };
+        assert_ne!(salt("nvvm70".into()), salt("nvvm-latest".into()));
+        assert_eq!(salt(Arg::Unkeyed("one".into())), salt(Arg::Unkeyed("another".into())));
     }
 }

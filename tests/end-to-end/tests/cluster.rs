@@ -150,6 +150,37 @@ fn slow_two_local_jobs_keep_32_in_flight() {
     assert_eq!((most, done.len(), undone), (32, 2, 0));
 }
 
+#[test]
+#[ignore = "needs .ci/setup, and root"]
+fn slow_each_kind_of_code_goes_out_or_says_why_not() {
+    let cluster = Cluster::start(&tool("sccache/bin"), 4);
+    for (flags, goes_out) in [("-g -Xcompiler=-g", true), ("-rdc=true -maxrregcount 32", true), ("-lineinfo", false)] {
+        let mut project = project("cluster-kinds", &kernels(3, 1));
+        if flags.starts_with("-g") {
+            // A library's debug information names a temporary file, so no two builds of it are the same.
+            project.script(r#"Build::new().file("a.cu").embed("k");"#);
+        }
+        let (local, _) = build(project.set("CUDAFLAGS", flags));
+        cluster.serve(&mut project);
+        // The machine code of `-lineinfo` holds the source's time.
+        let notes = if goes_out { equals(&project, &local) } else { build(&project).1 };
+        assert_eq!((notes.is_empty(), !cluster.take_counts().0.is_empty()), (goes_out, goes_out), "{flags}: {notes:?}");
+    }
+    let mut project = project("cluster-kinds", &kernels(3, 1));
+    let (local, _) = build(project.script(r#"Build::new().file("a.cu").lto(true).ptx(true).embed("k");"#));
+    cluster.serve(&mut project);
+    equals(&project, &local);
+
+    cluster.ask("--stop-server");
+    std::fs::write(cluster.client_config(), "[dist").unwrap();
+    project
+        .script(r#"Build::new().file("a.cu").embed("k");"#)
+        .cargo("build")
+        .failed()
+        .says("Failed to load config file");
+    project.cargo_cuda("doctor").failed().says("mend sccache's settings");
+}
+
 fn every_toolkit_works_on(package: &str) {
     let cluster = Cluster::start(&tool(package).join("bin"), 4);
     for release in RELEASES {
