@@ -123,7 +123,7 @@ fn layouts_equal_the_host_compilers(release: &str, features: &str) {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn every_struct_has_the_host_compilers_layout_on_the_oldest_and_newest_toolkits() {
+fn slow_every_struct_has_the_host_compilers_layout_on_the_oldest_and_newest_toolkits() {
     for release in ["11.8", NEWEST] {
         layouts_equal_the_host_compilers(release, "driver runtime nvrtc cupti");
     }

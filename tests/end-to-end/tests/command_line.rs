@@ -161,7 +161,7 @@ fn a_plus_version_wins_over_variables_and_those_over_the_pin() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn the_matrix_tells_passed_failed_and_not_run_apart_also_from_a_bundle() {
+fn slow_the_matrix_tells_passed_failed_and_not_run_apart_also_from_a_bundle() {
     let project = Project::new("matrix");
     project.script(r#"Build::new().file("a.cu").link(Library::Cupti).compile("a");"#);
     project.file("a.cu", "#include <cupti.h>\nextern \"C\" int value() { uint32_t v; return cuptiGetVersion(&v) + __CUDACC_VER_MAJOR__; }\n");

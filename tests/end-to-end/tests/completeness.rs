@@ -124,7 +124,7 @@ fn all_files_are_tracked(project: &Project) {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn every_file_that_nvccs_tools_look_at_is_tracked() {
+fn slow_every_file_that_nvccs_tools_look_at_is_tracked() {
     let flags = r#".flag("-optf=flags/nvcc").host_flag("@flags/host")"#;
     all_files_are_tracked(
         project("traced-library", &format!(r#"{flags}.file("cuda/b.cpp").rdc(true).compile("a")"#)).toolkit(NEWEST),

@@ -206,7 +206,7 @@ fn two_crates_can_both_launch_from_device_code() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn zigs_linker_gets_the_cxx_library_that_the_code_was_compiled_for() {
+fn slow_zigs_linker_gets_the_cxx_library_that_the_code_was_compiled_for() {
     let mut project = Project::new("zig-linker");
     project.first_on_path(tool("zig/bin")).set("PYTHONPATH", tool("zig"));
     project.script(r#"Build::new().file("a.cu").compile("a");"#);

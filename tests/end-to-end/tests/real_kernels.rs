@@ -51,7 +51,7 @@ fn is_typed_and_equals_plain_nvcc(workload: &Workload, at_least: usize) {
 
 #[test]
 #[ignore = "downloads a crate"]
-fn dfdxs_kernels_are_typed_and_equal_plain_nvccs() {
+fn slow_dfdxs_kernels_are_typed_and_equal_plain_nvccs() {
     is_typed_and_equals_plain_nvcc(&workloads::dfdx(), 300);
 }
 
