@@ -4,7 +4,9 @@ use crate::case::{Case, ELEVEN, SMALL};
 use crate::simulation::{Pool, Simulation};
 use crate::timeline::Timeline;
 use crate::{heading, row};
+use cuda_build::tool::files::matching;
 use end_to_end::cluster::Cluster;
+use std::path::PathBuf;
 
 const LAPTOP_CORES: usize = 2;
 /// One gigabit.
@@ -12,9 +14,11 @@ const LINK_BYTES_PER_SECOND: f64 = 125e6;
 /// As in the build, a shard has at least this much of the optimiser's work.
 const LEAST_SHARD_SECONDS: f64 = 0.5;
 
-/// What one remote job adds.
+/// What it adds to send one job out.
 struct Cost {
     seconds: f64,
+    /// The processor time of sccache's local server, which hashes, compresses and stores.
+    laptop_seconds: f64,
     bytes: f64,
 }
 
@@ -45,35 +49,49 @@ fn loopback_bytes() -> f64 {
     std::fs::read_to_string("/sys/class/net/lo/statistics/tx_bytes").unwrap().trim().parse().unwrap()
 }
 
-/// Each time is the least of three, taken in turns.
+fn sccache_seconds(cluster: &Cluster) -> f64 {
+    let config = cluster.client_config().display().to_string();
+    let seconds = |process: &PathBuf| {
+        std::fs::read_to_string(process.join("environ")).ok().filter(|variables| variables.contains(&config))?;
+        let status = std::fs::read_to_string(process.join("stat")).ok()?;
+        Some(status.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum::<f64>())
+    };
+    matching("/proc".as_ref(), "[0-9]*").iter().filter_map(seconds).sum()
+}
+
+/// Each row is the fastest of three, taken in turns.
 fn measure() -> Cost {
-    heading("A remote job on loopback: six small files of candle", &["", "Seconds", "MB"]);
+    heading("A remote job on loopback: six small files of candle", &["", "Seconds", "Of them in sccache here", "MB"]);
     let cluster = Cluster::start(&end_to_end::tool("sccache/bin"), 1);
     let local = || Case::new(&[("embed", &SMALL)], &[]).with("CUDA_BUILD_BY_KERNEL", "0");
     let remote = || {
         let case = cluster.variables().into_iter().fold(local(), |case, (name, value)| case.with(name, value));
         case.with("CUDA_BUILD_REMOTE_JOBS", "1")
     };
-    let mean = |case: Case| {
-        let (before, timeline) = (loopback_bytes(), record(case));
+    let total = |case: Case| {
+        let (bytes, laptop_seconds, timeline) = (loopback_bytes(), sccache_seconds(&cluster), record(case));
         let of = |source| [timeline.seconds(source, "cicc"), timeline.seconds(source, "ptxas")].concat();
         let jobs: Vec<f64> = timeline.sources().into_iter().flat_map(of).collect();
-        let count = jobs.len() as f64;
-        (jobs.iter().sum::<f64>() / count, (loopback_bytes() - before) / count, count)
+        ([jobs.iter().sum(), sccache_seconds(&cluster) - laptop_seconds, loopback_bytes() - bytes], jobs.len() as f64)
     };
-    let first = mean(remote());
-    let (mut here, mut there) = (f64::MAX, first);
+    let (first, jobs) = total(remote());
+    let (mut here, mut there) = ([f64::MAX; 3], first);
     for _ in 0..3 {
-        here = here.min(mean(local()).0);
-        there = Some(mean(remote())).filter(|next| next.0 < there.0).unwrap_or(there);
+        for (best, case) in [(&mut here, local()), (&mut there, remote())] {
+            *best = Some(total(case).0).filter(|next| next[0] < best[0]).unwrap_or(*best);
+        }
     }
     assert_eq!(cluster.take_counts().1, 0);
-    let show =
-        |name: &str, seconds: f64, bytes: f64| row(&[name, &format!("{seconds:.2}"), &format!("{:.2}", bytes / 1e6)]);
-    show("A local `cicc` or `ptxas`, on average", here, 0.0);
-    show("The same as a remote job", there.0, there.1);
-    show("Once, to send the compilers", (first.0 - there.0) * first.2, (first.1 - there.1) * first.2);
-    Cost { seconds: (there.0 - here).max(0.0), bytes: there.1 }
+    let cost = |name: &str, all: [f64; 3], less: [f64; 3], jobs: f64| {
+        let [seconds, laptop_seconds, bytes] = [0, 1, 2].map(|at| (all[at] - less[at]).max(0.0) / jobs);
+        let cells = [seconds, laptop_seconds, bytes / 1e6].map(|number| format!("{number:.2}"));
+        row(&[&[name.to_owned()], &cells[..]].concat());
+        Cost { seconds, laptop_seconds, bytes }
+    };
+    cost("A local `cicc` or `ptxas`, on average", here, [0.0; 3], jobs);
+    let added = cost("What it adds to send that job out", there, here, jobs);
+    cost("Once, to send the compilers", first, there, 1.0);
+    added
 }
 
 fn recorded_files() -> Vec<File> {
@@ -92,13 +110,13 @@ fn recorded_files() -> Vec<File> {
     timeline.sources().into_iter().map(file).collect()
 }
 
-/// The laptop is charged with all of a job's cost, a file's shards are equal, and `ptxas` has one thread.
+/// A file's shards are taken to be equal, and `ptxas` to have one thread.
 fn on_cluster(files: &[&File], cost: &Cost, cores: usize) -> f64 {
     let (mut build, work) = (Simulation::default(), files.iter().map(|file| file.whole()).sum::<f64>());
     let remote = |build: &mut Simulation, seconds: f64, after: usize| {
-        let packed = build.add(Pool::Laptop, cost.seconds, &[after]);
+        let packed = build.add(Pool::Laptop, cost.laptop_seconds, &[after]);
         let sent = build.add(Pool::Link, cost.bytes / LINK_BYTES_PER_SECOND, &[packed]);
-        build.add(Pool::Cluster, seconds, &[sent])
+        build.add(Pool::Cluster, seconds + (cost.seconds - cost.laptop_seconds).max(0.0), &[sent])
     };
     for file in files {
         let share = cores as f64 * file.whole() / work;
