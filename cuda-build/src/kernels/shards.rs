@@ -46,7 +46,9 @@ struct Source {
 /// What a scout leaves.
 pub struct Scouted {
     pub survey: Survey,
-    source: Source,
+    /// The source's text is large, and so is read again if shards need it.
+    scan: Scan,
+    bodies: Bodies,
     /// The module with every kernel empty.
     frame: Module,
     stub: Vec<u8>,
@@ -60,9 +62,13 @@ impl Run<'_> {
         Stored(self.workers)
     }
 
+    fn read_text(&self) -> engine::Result<Vec<u8>> {
+        files::read(&self.call.dir.join(&self.names.source))
+    }
+
     fn read_source(&self) -> engine::Result<Source> {
         let _core = self.call.local_core();
-        let text = files::read(&self.call.dir.join(&self.names.source))?;
+        let text = self.read_text()?;
         let scan = Scan::of(&text, self.is_system as IsSystem, self.dialect, self.records_positions);
         Ok(Source { bodies: Bodies::of(&scan, &text), scan, text })
     }
@@ -106,8 +112,10 @@ impl Run<'_> {
     }
 
     fn scout_source(&self, source: Source, core: Option<&Reservation>, stop: Stopper) -> Result<Scouted, Stop> {
-        let Source { scan, text, .. } = &source;
-        let scout = Part::new(self.call, self.names, "scout", (scan, text), &Wanted::default())?;
+        let Source { scan, text, bodies } = source;
+        let scout = Part::new(self.call, self.names, "scout", (&scan, &text), &Wanted::default())?;
+        let splits_lines = self.records_positions && scan.splits_lines(&text);
+        drop(text);
         let (messages, frame) = scout.result(self.workers.run_part(&scout.action, core, stop)?)?;
         let _core = self.call.local_core();
         let (calls, base) = (self.stored().profile().unwrap_or_default(), self.stored().key("kernel", scan.hidden));
@@ -120,11 +128,11 @@ impl Run<'_> {
         if after_bounds.any(|item| !item.is_kernel() && item.head().contains(".visible")) {
             return Err("an exported device function follows a kernel with launch bounds".into());
         }
-        if self.records_positions && scan.splits_lines(text) && !messages.is_empty() {
+        if splits_lines && !messages.is_empty() {
             return Err("its messages might quote half a line".into());
         }
         let stub = files::read(&scout.path(&self.names.stub))?;
-        Ok(Scouted { survey, source, frame, stub, messages, guessed: None })
+        Ok(Scouted { survey, scan, bodies, frame, stub, messages, guessed: None })
     }
 
     /// Leaves the action's outputs, and gives its messages.
@@ -173,8 +181,8 @@ impl Run<'_> {
                         stored.set_last_edited(&survey.wanted(&compiled).ids);
                     }
                     stored.set_profile(Some(&survey.calls).filter(|_| kernels.iter().any(|kernel| kernel.group > 0)));
-                    stored.set_bodies(&scouted.source.bodies.to_record(survey));
-                    let unknown = match scouted.source.scan.unknown {
+                    stored.set_bodies(&scouted.bodies.to_record(survey));
+                    let unknown = match scouted.scan.unknown {
                         _ if self.records_positions => Some(", as its code records source positions".to_owned()),
                         name => name.map(|name| format!(", as any edit may change the effect of `{name}`")),
                     };
@@ -215,10 +223,12 @@ impl Run<'_> {
         shards.extend((!together.is_empty()).then(|| survey.with_context(together)));
 
         let mut parts = Vec::new();
+        let text = if shards.is_empty() { Vec::new() } else { self.read_text()? };
         for (number, kernels) in shards.iter().enumerate() {
-            let (title, source) = (format!("shard {}", number + 1), (&scouted.source.scan, &scouted.source.text[..]));
+            let (title, source) = (format!("shard {}", number + 1), (&scouted.scan, &text[..]));
             parts.push(Part::new(self.call, self.names, &title, source, &survey.wanted(kernels))?);
         }
+        drop(text);
         let actions: Vec<_> = parts.iter().map(|part| part.action.clone()).collect();
         let results = self.workers.run_parts(&actions, Some(cores), &|at, exit| Ok(parts[at].result(exit)))?;
         shards.into_iter().zip(results).map(|(shard, result)| Ok((shard, result?.1))).collect()
