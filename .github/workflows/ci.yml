@@ -16,7 +16,7 @@ jobs:
       matrix:
         script: [run, slow, windows]
     container:
-      image: rust:1.95-bookworm
+      image: rust:1.100-bookworm
       # Two tests mount a file system.
       options: --privileged
     steps:
@@ -45,7 +45,7 @@ jobs:
 
   debian-11-8:
     runs-on: ubuntu-24.04
-    container: rust:1.95-bookworm
+    container: rust:1.100-bookworm
     steps:
       - uses: actions/checkout@v5
       - run: apt-get update && apt-get install -y g++-11 clang-14 libclang1-14

@@ -11,7 +11,7 @@ jobs:
     if: vars.GPU_RUNNER == 'true'
     runs-on: ubuntu-24.04
     # The programs run wherever glibc is at least as new as here.
-    container: rust:1.95-bookworm
+    container: rust:1.100-bookworm
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2

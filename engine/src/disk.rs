@@ -76,7 +76,7 @@ impl Disk {
 
     pub(crate) fn folder(&self, path: &str) -> Option<Arc<Folder>> {
         let name = files::path(if path.is_empty() { "." } else { path });
-        let now = Some(folder_stamp(path)?).filter(|_| !self.is_output(&name));
+        let now = (!self.is_output(&name)).then_some(folder_stamp(path)?);
         if let Some(known) = lock(&self.folders).get(path).filter(|known| now.is_some() && known.stamp == now) {
             return Some(known.clone());
         }

@@ -38,7 +38,9 @@ pub fn kernels(cubin: &[u8], arch: u64) -> Result<Vec<Function>> {
     let reserves = arch >= 90 && elf.kind() == object::ObjectKind::Executable;
     let mut kernels = Vec::new();
     for found in elf.symbols().filter(|symbol| {
-        symbol.elf_symbol().st_other & ENTRY != 0 && symbol.kind() == object::SymbolKind::Text && !symbol.is_undefined()
+        symbol.elf_symbol().st_other.0 & ENTRY != 0
+            && symbol.kind() == object::SymbolKind::Text
+            && !symbol.is_undefined()
     }) {
         let (symbol, index) = (found.name()?, found.index().0);
         let attribute = |kind: u8| attributes.get(&(kind, index)).copied();

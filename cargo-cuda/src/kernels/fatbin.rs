@@ -56,7 +56,7 @@ fn read<'a>(fatbin: &'a [u8], entries: &mut Vec<Entry>) -> Option<&'a [u8]> {
         let mut bytes = Vec::new();
         match flags & (LZ4 | ZSTD) {
             0 => bytes.extend(payload),
-            LZ4 => bytes = compressed().and_then(|(packed, size)| lz4_flex::decompress(packed, size).ok())?,
+            LZ4 => bytes = compressed().and_then(|(packed, size)| lz4_flex::block::decompress(packed, size).ok())?,
             _ => _ = ruzstd::decoding::StreamingDecoder::new(compressed()?.0).ok()?.read_to_end(&mut bytes).ok()?,
         }
         let suffix = SUFFIXES.iter().find(|(flag, _)| flags & flag != 0).map_or("", |(_, suffix)| suffix);

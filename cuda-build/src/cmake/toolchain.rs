@@ -60,7 +60,7 @@ pub fn text(cx: &Context, decision: &Decision, support_dir: &Path) -> Result<Str
     let (root, compiler) = (files::text(toolkit.root()), files::text(&host.path));
     let cached = [
         ("CMAKE_CUDA_COMPILER", Some(files::text(toolkit.nvcc()))),
-        ("CMAKE_CUDA_HOST_COMPILER", Some(compiler.clone()).filter(|_| host.family != Family::Msvc)),
+        ("CMAKE_CUDA_HOST_COMPILER", (host.family != Family::Msvc).then(|| compiler.clone())),
         ("CMAKE_CXX_COMPILER", Some(compiler.clone())),
         ("CMAKE_C_COMPILER", c_compiler.map(|path| files::text(&path))),
         ("CMAKE_CUDA_ARCHITECTURES", Some(architectures(decision))),

@@ -180,7 +180,7 @@ impl Run<'_> {
                     if is_small_edit {
                         stored.set_last_edited(&survey.wanted(&compiled).ids);
                     }
-                    stored.set_profile(Some(&survey.calls).filter(|_| kernels.iter().any(|kernel| kernel.group > 0)));
+                    stored.set_profile(survey.profile());
                     stored.set_bodies(&scouted.bodies.to_record(survey));
                     let unknown = match scouted.scan.unknown {
                         _ if self.records_positions => Some(", as its code records source positions".to_owned()),
@@ -253,7 +253,7 @@ impl Run<'_> {
         kernels.iter().zip(&pieces).for_each(|(kernel, piece)| stored.put_piece(kernel, piece));
         stored.put_orders(lowered, &orders);
         stored.set_bodies(&bodies.to_record(&survey));
-        stored.set_profile(Some(&survey.calls).filter(|_| kernels.iter().any(|kernel| kernel.group > 0)));
+        stored.set_profile(survey.profile());
         Ok(())
     }
 }

@@ -49,6 +49,11 @@ impl Survey {
         Ok(())
     }
 
+    /// What the next build starts from, if the kernels can be compiled apart at all.
+    pub fn profile(&self) -> Option<&BTreeSet<String>> {
+        self.kernels.iter().any(|kernel| kernel.group > 0).then_some(&self.calls)
+    }
+
     pub fn all(&self) -> Vec<usize> {
         (0..self.kernels.len()).collect()
     }

@@ -26,7 +26,7 @@ pub fn draft(planner: &Planner, host: &Host, is_c: bool) -> Result<Draft> {
     };
     let clangs = options.flags.device.iter().filter(|_| options.compiler == Compiler::Clang).filter(is_general);
     let has_own_std = options.flags.host.iter().any(|flag| flag.name == "-std" || flag.name.starts_with("-std:"));
-    let std = Some(&options.flags.std).filter(|_| !is_c && !has_own_std);
+    let std = (!is_c && !has_own_std).then_some(&options.flags.std);
     let (action, object) = (Action::program(NAME, &host.path), Arg::Output(names::OBJECT.into()));
     let action = if host.family == Family::Msvc {
         // As nvcc does, it turns C++ exceptions on.

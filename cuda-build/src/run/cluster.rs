@@ -180,8 +180,8 @@ impl<'a> Cluster<'a> {
     /// For a step that sccache could not have done there, and that then worked here.
     pub fn note_failure(&self, step: &str, messages: &str) {
         self.failures_in_a_row.fetch_add(1, Ordering::Relaxed);
-        let lines = messages.lines().map(str::trim).filter(|line| !line.is_empty());
-        let last: String = lines.last().unwrap_or_default().chars().take(200).collect();
+        let mut lines = messages.lines().map(str::trim).filter(|line| !line.is_empty());
+        let last: String = lines.next_back().unwrap_or_default().chars().take(200).collect();
         let _ = self.problem.set(format!("{step} failed on the sccache-dist cluster ({last})"));
     }
 
