@@ -23,14 +23,15 @@ pub const SMALL: [&str; 2] = ["candle/[afrst]*.cu", "candle/cast.cu"];
 pub fn sources() -> PathBuf {
     let dir = std::env::var_os(SOURCES).map_or(end_to_end::repository().join("target/heavy-sources"), PathBuf::from);
     if !dir.exists() {
-        fs::create_dir_all(&dir).unwrap();
-        for (name, tree) in [
+        let trees = [
             ("candle", workloads::candle_ptx().tree),
             ("mistralrs", workloads::mistralrs_library().tree),
             ("flash", workloads::download("candle-flash-attn", "0.11.1").join("kernels")),
             ("ggml", workloads::llama().tree),
             ("cutlass", end_to_end::tool("cutlass/cutlass_library/source/include")),
-        ] {
+        ];
+        fs::create_dir_all(&dir).unwrap();
+        for (name, tree) in trees {
             Command::new("cp").arg("-r").arg(tree).arg(dir.join(name)).outcome().ok();
         }
     }
