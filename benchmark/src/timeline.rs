@@ -17,7 +17,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn of(project: &Project) -> Timeline {
-        Timeline::read(&files::matching(&project.dir, "target/debug/build/*/out/k.trace.json")[0])
+        Timeline::read(&files::matching(&project.dir, "target/debug/build/*/*/out/k.trace.json")[0])
     }
 
     pub fn read(file: &Path) -> Timeline {

@@ -123,6 +123,17 @@ impl Env {
         files::find_program(program.as_ref(), &self.path_dirs())
     }
 
+    /// The folder above `OUT_DIR` that is named for the profile, as `target/debug` is.
+    pub(crate) fn profile_dir(&self) -> Option<PathBuf> {
+        Some(self.out_dir().ok()?.ancestors().find(|dir| dir.ends_with("build"))?.parent()?.to_owned())
+    }
+
+    /// Where cargo puts the host's programs for this profile. It is on a build script's loader path.
+    pub(crate) fn host_programs_dir(&self) -> Option<PathBuf> {
+        let (profile, path) = (self.profile_dir()?, self.peek(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" })?);
+        std::env::split_paths(path).find(|dir| dir.file_name() == profile.file_name())
+    }
+
     /// Cargo's `OUT_DIR`.
     pub fn out_dir(&self) -> Result<PathBuf> {
         self.peek("OUT_DIR").map(PathBuf::from).ok_or_else(|| {

@@ -36,17 +36,16 @@ fn installed_file(cx: &Context) -> Option<PathBuf> {
 }
 
 /// clang-sys takes a path only from the environment, and setting a variable is unsound beside the caller's threads.
-/// But it searches the loader's path, on which cargo puts its own `deps` folder. So a link is put there for a moment.
+/// But it searches the loader's path, on which cargo puts its folder for programs. So a link is put there for a moment.
 fn installed(cx: &Context) -> Option<SharedLibrary> {
     let file = installed_file(cx)?;
-    let loader_path = cx.env.peek(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" })?;
-    let deps = std::env::split_paths(loader_path).find(|dir| dir.ends_with("deps") || dir.ends_with("out"))?;
-    files::create_dir(&deps).ok()?;
+    let programs = cx.env.host_programs_dir()?;
+    files::create_dir(&programs).ok()?;
     // Other build scripts use the same link.
-    let _turn = std::fs::File::open(&deps).and_then(|dir| dir.lock().map(|()| dir));
+    let _turn = std::fs::File::open(&programs).and_then(|dir| dir.lock().map(|()| dir));
     // SAFETY: it is the library that bindgen is about to load. Opened by its own path, it finds its dependencies.
     let _opened = unsafe { libloading::Library::new(&file) }.ok()?;
-    let link = deps.join(if cfg!(windows) { "libclang.dll" } else { "libclang.so" });
+    let link = programs.join(if cfg!(windows) { "libclang.dll" } else { "libclang.so" });
     files::link(&file, &link).ok()?;
     let loaded = clang_sys::load_manually().ok();
     let _ = std::fs::remove_file(link);

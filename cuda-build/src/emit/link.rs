@@ -52,7 +52,12 @@ impl<'a> Linker<'a> {
         let second =
             loader_folder(self.cx).filter(|_| name.contains(".so") || name.ends_with(".dll")).map(|dir| dir.join(name));
         let second = second.filter(|link| link.is_symlink() || !link.exists() || cfg!(windows));
-        second.into_iter().chain([self.dir.join(name)]).try_for_each(|link| Ok(files::link(file, &link)?))
+        second.iter().chain([&self.dir.join(name)]).try_for_each(|link| files::link(file, link))?;
+        // The target folder can be removed while `OUT_DIR` stays.
+        if let Some(link) = second.filter(|link| link.is_symlink()) {
+            self.cx.cargo.watch_time(link);
+        }
+        Ok(())
     }
 
     /// Links an archive that is in `OUT_DIR`.
@@ -309,19 +314,12 @@ pub(super) fn library_name(file: &Path) -> (String, String) {
     (if kind == "lib" { stem } else { stem.strip_prefix("lib").unwrap_or(stem) }.to_owned(), kind.to_owned())
 }
 
-/// With `build.build-dir`, cargo keeps `OUT_DIR` off the loader's path. This is a folder that is on it: `deps`, or in
-/// the layout that has none, the one for the programs.
+/// With `build.build-dir`, cargo keeps `OUT_DIR` off the loader's path. The folder for the programs is on it.
 fn loader_folder(cx: &Context) -> Option<PathBuf> {
-    let (out_dir, target) = (cx.env.out_dir().ok()?, cx.env.target().triple);
-    // A build script's path has the host's folders.
-    let path: Vec<PathBuf> =
-        std::env::split_paths(cx.env.peek(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" })?).collect();
-    let profile = out_dir.ancestors().find(|dir| dir.ends_with("build"))?.parent()?;
-    let programs = path.iter().find(|dir| dir.file_name() == profile.file_name())?;
+    let (profile, host_programs, target) = (cx.env.profile_dir()?, cx.env.host_programs_dir()?, cx.env.target().triple);
     let programs = match profile.parent()?.ends_with(&target) {
-        true => programs.with_file_name(target).join(profile.file_name()?),
-        false => programs.clone(),
+        true => host_programs.with_file_name(target).join(profile.file_name()?),
+        false => host_programs,
     };
-    let deps = profile.join("deps");
-    (programs != profile).then(|| if deps.is_dir() { deps } else { programs }).filter(|dir| dir.is_dir())
+    (programs != profile && programs.is_dir()).then_some(programs)
 }

@@ -28,7 +28,7 @@ impl Project {
 
     pub fn at(name: &str, dir: PathBuf) -> Project {
         let cache = scratch().join("caches").join(name);
-        let earlier = cuda_build::tool::files::matching(&scratch(), &format!("target/*/build/{name}-????????????????"));
+        let earlier = cuda_build::tool::files::matching(&scratch(), &format!("target/*/build/{name}"));
         earlier.iter().chain([&dir, &cache]).for_each(|old| drop(fs::remove_dir_all(old)));
         let mut project = Project { name: name.to_owned(), dir, variables: BTreeMap::new() };
         project
@@ -94,7 +94,7 @@ impl Project {
 
     /// Removes this crate's build script and its output, as `cargo clean` would. The cache stays.
     pub fn clean(&self) -> &Self {
-        let pattern = format!("*/build/{}-????????????????", self.name);
+        let pattern = format!("*/build/{}", self.name);
         let dirs = cuda_build::tool::files::matching(&self.get("CARGO_TARGET_DIR"), &pattern);
         dirs.iter().for_each(|dir| fs::remove_dir_all(dir).unwrap());
         self
@@ -222,8 +222,8 @@ impl Project {
 
     /// Builds, and gives the compiled build script, to run by hand in surroundings that cargo would refuse.
     pub fn build_script(&self) -> PathBuf {
-        let pattern = format!("{}-????????????????/build-script-build", self.name);
-        cuda_build::tool::files::matching(self.built("").ancestors().nth(2).unwrap(), &pattern).remove(0)
+        let package = self.built("").ancestors().nth(2).unwrap().to_owned();
+        cuda_build::tool::files::matching(&package, "*/out/build_script_build").remove(0)
     }
 
     /// Plain nvcc, of the project's toolkit.

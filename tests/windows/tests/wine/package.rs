@@ -83,7 +83,7 @@ impl Package {
 
     /// One of the programs that were built with this test.
     pub fn program(name: &str) -> PathBuf {
-        std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name)
+        std::env::current_exe().unwrap().ancestors().nth(5).unwrap().join(name)
     }
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
