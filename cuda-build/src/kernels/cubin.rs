@@ -48,9 +48,14 @@ fn lay_out(cubin: &[u8], rewrite: fn(&[u8]) -> Option<Vec<u8>>) -> Option<Vec<u8
     let mut sections = table(SECTIONS, SECTION_COUNT, 64)?.to_vec();
     let mut segments = table(SEGMENTS, SEGMENT_COUNT, 56)?.to_vec();
     let (mut out, mut starts, mut ends) = (cubin.get(..64)?.to_vec(), HashMap::new(), HashMap::new());
-    let mut old_end = 0;
+    let (mut old_end, mut may_move) = (0, false);
     for section in sections.chunks_mut(64).skip(1) {
         let (kind, offset, size) = (get(section, KIND)?, get(section, OFFSET)?, get(section, SIZE)?);
+        // Nothing moves before the first note. From sm_90 on, there are gaps between those sections.
+        if !may_move && offset > out.len() {
+            out.extend_from_slice(cubin.get(out.len()..offset)?);
+        }
+        may_move |= kind == NOTE;
         // Some sections are a second name for an earlier one.
         if offset >= old_end {
             let content = if kind == NO_BITS { &[] } else { cubin.get(offset..)?.get(..size)? };
@@ -65,7 +70,10 @@ fn lay_out(cubin: &[u8], rewrite: fn(&[u8]) -> Option<Vec<u8>>) -> Option<Vec<u8
         }
         set(section, OFFSET, *starts.get(&offset)?);
     }
-    out.resize(out.len().next_multiple_of(8), 0);
+    // CUDA 13.5 does not align the tables for its newest architectures.
+    if get(cubin, SECTIONS)?.is_multiple_of(8) {
+        out.resize(out.len().next_multiple_of(8), 0);
+    }
     let (section_table, segment_table) = (out.len(), out.len() + sections.len());
     set(&mut out, SECTIONS, section_table);
     if !segments.is_empty() {
@@ -89,17 +97,17 @@ fn lay_out(cubin: &[u8], rewrite: fn(&[u8]) -> Option<Vec<u8>>) -> Option<Vec<u8
 mod tests {
     use super::*;
 
-    /// A note with these options, and some code in a segment.
-    fn cubin(options: &str, code: usize) -> Vec<u8> {
+    /// A gap, a note with these options, and some code in a segment.
+    fn cubin(gap: usize, options: &str, code: usize) -> Vec<u8> {
         let mut note = [&[0; 12], options.as_bytes(), b"\0"].concat();
         let length = note.len().next_multiple_of(4);
         note.resize(length, 0);
         set(&mut note, NOTE_SIZE, length - 12);
-        let (mut file, mut tables) = ([vec![0; 64], note].concat(), vec![0; 3 * 64 + 56]);
+        let (mut file, mut tables) = ([vec![0; 64 + gap], note].concat(), vec![0; 3 * 64 + 56]);
         let start = file.len().next_multiple_of(128);
         file.resize(start, 0);
         file.resize(start + code, 0xc0);
-        for (at, values) in [(64, [NOTE, 64, length, 4]), (128, [1, start, code, 128])] {
+        for (at, values) in [(64, [NOTE, 64 + gap, length, 4]), (128, [1, start, code, 128])] {
             let fields = [KIND, OFFSET, SIZE, ALIGNMENT].into_iter().zip(values);
             fields.for_each(|(field, value)| set(&mut tables[at..], field, value));
         }
@@ -114,9 +122,10 @@ mod tests {
     fn the_option_leaves_no_trace_and_damage_is_no_panic() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
-            let (options, code) = ("-x ".repeat(random.usize(..70)), random.usize(1..20) * 16);
-            let mut threaded = cubin(&format!("{options}-split-compile {} ", random.u8(2..)), code);
-            assert_eq!(without_thread_count(&threaded), Some(cubin(&options, code)));
+            let (options, code) = ("-x ".repeat(random.usize(..70)), random.usize(1..300));
+            let gap = random.usize(..20) * 4;
+            let mut threaded = cubin(gap, &format!("{options}-split-compile {} ", random.u8(2..)), code);
+            assert_eq!(without_thread_count(&threaded), Some(cubin(gap, &options, code)));
             let at = random.usize(..threaded.len());
             threaded[at] = random.u8(..);
             without_thread_count(&threaded);

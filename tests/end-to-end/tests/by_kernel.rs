@@ -212,3 +212,25 @@ fn a_heavy_file_on_one_core_is_compiled_whole_and_fills_the_cache_and_ptxas_gets
     assert!(steps.contains(&"guess compute_80".to_owned()) && !steps.iter().any(|step| step.starts_with("shard")));
     equals_plain_nvcc(&project);
 }
+
+#[test]
+#[ignore = "needs CUDA 12.9, 13.0 and 13.5"]
+fn ptxas_runs_once_with_threads_for_old_and_new_architectures() {
+    let mut project = project("by-kernel-threads");
+    // The table makes the module large at little cost.
+    let table = (0..60_000).map(|at| format!("{},", at % 251)).collect::<String>();
+    let kernel = |name| {
+        format!(
+            "__global__ void {name}(int* x) {{ __shared__ int s[32]; s[*x] = sum; __syncthreads(); *x = s[1] + table[*x] + c[*x]; }}\n"
+        )
+    };
+    let variables =
+        format!("__device__ unsigned char table[] = {{{table}}};\n__device__ int sum;\n__constant__ int c[2];\n");
+    project.unset("CUDA_BUILD_BY_KERNEL").file("a.cu", &(variables + &kernel("a") + &kernel("b")));
+    for (release, archs) in [("12.9", [86, 120]), ("13.0", [90, 100]), (NEWEST, [75, 120])] {
+        for arch in archs {
+            let why = equals_plain_nvcc(project.toolkit(release).set("CUDAARCHS", format!("{arch}-real")));
+            assert!(why.contains(" threads"), "{release}, sm_{arch}: {why}");
+        }
+    }
+}

@@ -70,6 +70,19 @@ fn slow_candles_library_equals_plain_nvccs() {
     equals_plain_nvcc(project.script(&workload.script("")), &workload, TO_SM_80);
 }
 
+#[test]
+#[ignore = "needs .ci/setup, downloads a crate, and takes minutes"]
+fn slow_candles_machine_code_for_new_architectures_equals_plain_nvccs() {
+    let (mut project, workload) = (Project::new("real-threads"), workloads::candle_ptx());
+    workload.copy_into(project.script(&workload.script("")));
+    for (release, arch) in [("13.0", "90"), (NEWEST, "120")] {
+        project.toolkit(release).set("CUDAARCHS", format!("{arch}-real"));
+        equals_plain_nvcc(&project, &workload, &format!("-fatbin -gencode=arch=compute_{arch},code=sm_{arch}"));
+        let why = project.cargo_cuda("cache why").ok().stdout;
+        assert!(why.contains(" threads") && !why.contains("one thread"), "{why}");
+    }
+}
+
 /// Every file is split, however light. The PTX is compared, since equal PTX gives equal machine code.
 #[test]
 #[ignore = "needs .ci/setup, downloads crates, and takes hours"]
