@@ -44,8 +44,7 @@ impl Tally {
                 let [a, b, c] = self.counts.unwrap_or_default();
                 self.counts = Some([a + passed, b + failed, c + ignored]);
             }
-            self.failures
-                .extend(line.strip_prefix("test ").and_then(|rest| rest.strip_suffix(" ... FAILED")).map(String::from));
+            self.failures.extend(line.strip_circumfix("test ", " ... FAILED").map(String::from));
         }
         self.failed |= !child.wait()?.success();
         Ok(())

@@ -253,14 +253,8 @@ fn is_sticky(folder: &Path) -> bool {
 
 /// Makes a folder or a link itself older than any build.
 fn backdate(path: &Path) {
-    #[cfg(unix)]
-    if let Ok(path) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()) {
-        // SAFETY: all zeros are a valid time, and both pointers outlive the call.
-        unsafe {
-            let times: [libc::timespec; 2] = std::mem::zeroed();
-            libc::utimensat(libc::AT_FDCWD, path.as_ptr(), times.as_ptr(), libc::AT_SYMLINK_NOFOLLOW);
-        }
+    // Elsewhere, a link may be the user's file under a second name.
+    if cfg!(unix) {
+        let _ = std::fs::set_times_nofollow(path, std::fs::FileTimes::new().set_modified(std::time::UNIX_EPOCH));
     }
-    #[cfg(not(unix))]
-    let _ = path;
 }

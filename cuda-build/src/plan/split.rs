@@ -152,7 +152,7 @@ fn actions(
         action.in_work_dir = is_msvc && !is_host;
         let action = match files::program_name(&program).as_str() {
             _ if is_host && has(if is_msvc { "-P" } else { "-E" }) && reads_source => {
-                let side = action.outputs.first()?.strip_prefix("unit.")?.strip_suffix(".ii")?;
+                let side = action.outputs.first()?.strip_circumfix("unit.", ".ii")?;
                 let side = side.replace(".cpp1", "").replace("cpp1", "device").replace("cpp4", "host");
                 // MSVC's line markers name the files that it read.
                 let action =
