@@ -12,7 +12,7 @@ fn watching_grows_with_headers_plus_folders_and_leaves_nothing_behind() {
     let entries = |count: usize| {
         let includes: String = (0..count).map(|i| format!("#include <h{i}.h>\n")).collect();
         let out_dir = project.file("cuda/a.cu", &format!("{includes}#define VALUE 1\n{VALUE_SOURCE}")).built("");
-        let lines = std::fs::read_to_string(out_dir.with_file_name("output")).unwrap().lines().count();
+        let lines = std::fs::read_to_string(out_dir.with_file_name("run/stdout")).unwrap().lines().count();
         (lines, project.command("find").arg(out_dir).outcome().stdout.lines().count())
     };
     let (few, many) = (entries(0), entries(headers));
