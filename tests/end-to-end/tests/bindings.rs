@@ -139,6 +139,7 @@ fn slow_every_struct_has_the_host_compilers_layout_on_the_other_toolkits() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn documented_names_and_cuptis_whole_interface_are_there_and_run_with_no_driver() {
     let project = using("cupti-names", "", "cupti nvrtc dynamic-loading");
     let names = "(driver::cuMemAlloc as *const () == driver::cuMemAlloc_v2 as *const (), driver::CU_STREAM_PER_THREAD, runtime::CUDA_R_16F, \
@@ -167,7 +168,7 @@ fn documented_names_and_cuptis_whole_interface_are_there_and_run_with_no_driver(
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn shared_and_static_libraries_link_and_run() {
+fn slow_shared_and_static_libraries_link_and_run() {
     let versions = "{ let (mut a, mut b, mut c) = (0, 0, 0); nvrtc::nvrtcVersion(&mut a, &mut b); runtime::cudaRuntimeGetVersion(&mut c); (a, b) }";
     let needed = |project: &Project| {
         project
@@ -190,7 +191,7 @@ fn shared_and_static_libraries_link_and_run() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn every_libclang_works_without_its_own_headers_and_a_second_profile_parses_nothing() {
+fn slow_every_libclang_works_without_its_own_headers_and_a_second_profile_parses_nothing() {
     let mut project = Project::new("libclangs");
     project
         .manifest("bindgen", "")

@@ -74,7 +74,7 @@ fn on_every_toolkit(name: &str, edits: usize) {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn so_they_do_on_every_toolkit() {
+fn slow_so_they_do_on_every_toolkit() {
     on_every_toolkit("by-kernel-toolkits", 2);
 }
 
@@ -106,6 +106,7 @@ fn an_edit_optimises_only_the_kernels_that_it_reaches() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn so_it_does_through_cmakes_launcher() {
     let project = project("by-kernel-launcher");
     let nvcc = toolkit("").nvcc().to_owned();
@@ -118,6 +119,7 @@ fn so_it_does_through_cmakes_launcher() {
 
 /// In each of these, the first kernel gets other code from nvcc if the second is not there.
 #[test]
+#[ignore = "too long for the quick run"]
 fn kernels_that_change_each_others_code_are_still_nvccs() {
     let mut project = project("by-kernel-coupled");
     let constant = "__device__ int f(int* p, int x, int y, int m) { return x + ((m & m) - y); }\n\
@@ -144,6 +146,7 @@ fn slow_so_are_those_that_share_a_function_too_large_to_inline() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn line_tables_are_nvccs() {
     let mut project = project("by-kernel-lines");
     let source = format!("{THREE}__global__ void c(int* x) {{\n  *x = helper(x[1]);\n}}\n");
@@ -161,6 +164,7 @@ fn a_relocatable_library_is_split_too_and_links() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn incrementally_an_edit_assembles_only_its_kernel() {
     let mut project = project("by-kernel-incremental");
     let source = format!("__constant__ int k = 2;\n{}", THREE.replace("x + 1", "x + k"));

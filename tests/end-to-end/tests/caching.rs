@@ -30,6 +30,7 @@ fn a_comment_stops_before_the_compilers() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn with_line_tables_a_comment_is_a_change() {
     let mut project = Project::with_value("line-tables", 1);
     project
@@ -47,6 +48,7 @@ fn with_line_tables_a_comment_is_a_change() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_host_edit_skips_ptxas_and_a_new_architecture_leaves_the_others() {
     let mut project = Project::with_value("host-edit", 1);
     project.built("");
@@ -87,6 +89,7 @@ fn warnings_come_once_with_their_true_lines_also_from_the_cache() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn the_cache_stays_under_its_cap() {
     let mut project = Project::with_value("small-cache", 0);
     project.set("CUDA_BUILD_CACHE_SIZE", "1500k");
@@ -128,11 +131,12 @@ fn device_code_is_that_of_plain_nvcc() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn device_code_is_that_of_plain_nvcc_on_every_toolkit() {
+fn slow_device_code_is_that_of_plain_nvcc_on_every_toolkit() {
     ["11.8", "12.1", "12.9", "13.0"].into_iter().for_each(device_code_equals_nvccs);
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_listing_that_is_not_understood_means_plain_nvcc() {
     let mut project = Project::with_value("odd-listing", 1);
     let nvcc = project.program(
@@ -150,7 +154,7 @@ fn a_listing_that_is_not_understood_means_plain_nvcc() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn cold_builds_in_two_folders_are_identical() {
+fn slow_cold_builds_in_two_folders_are_identical() {
     for release in ["11.8", "12.1", "12.9", NEWEST] {
         let build = |folder: &str| {
             let mut project = Project::at("reproducible", repository().join("target/end-to-end/projects").join(folder));

@@ -43,7 +43,7 @@ fn a_clang_that_works_is_chosen_for_libraries_and_images() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn a_pass_runs_over_either_side_or_both() {
+fn slow_a_pass_runs_over_either_side_or_both() {
     let mut project = Project::new("passes");
     matrix_mul(&project);
     project.toolkit("12.9");
@@ -79,7 +79,7 @@ fn a_pass_runs_over_either_side_or_both() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn clangs_tools_accept_the_compile_database() {
+fn slow_clangs_tools_accept_the_compile_database() {
     for release in ["12.9", "13.0"] {
         let mut project = Project::new("clang-tools");
         matrix_mul(&project);

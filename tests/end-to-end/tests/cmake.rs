@@ -63,7 +63,7 @@ fn a_working_compiler_reaches_cmake_and_any_change_resets_its_cache() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn an_old_find_cuda_project_builds_a_shared_library() {
+fn slow_an_old_find_cuda_project_builds_a_shared_library() {
     for release in ["12.9", "13.0"] {
         let mut project = Project::new("find-cuda");
         project
@@ -78,7 +78,7 @@ fn an_old_find_cuda_project_builds_a_shared_library() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn whole_archives_and_the_standard_are_kept_in_a_project_at_the_root() {
+fn slow_whole_archives_and_the_standard_are_kept_in_a_project_at_the_root() {
     let mut project = Project::new("cmake-whole-archive");
     project.manifest("cmake", "").script(r#"CMake::new(".").target("top").build();"#);
     project.file(
@@ -93,7 +93,7 @@ fn whole_archives_and_the_standard_are_kept_in_a_project_at_the_root() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn the_true_cause_comes_first() {
+fn slow_the_true_cause_comes_first() {
     let mut project = layered("cmake-failures");
     project.clone().set("CUDAFLAGS", "--no-such-flag").cargo("build").refused_with("cmake_bad_flag");
     project
@@ -218,7 +218,7 @@ fn named_architectures_replace_a_projects_default_and_a_targets_own_are_checked(
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn every_kind_of_item_on_a_link_line_is_linked() {
+fn slow_every_kind_of_item_on_a_link_line_is_linked() {
     let project = simple(
         "cmake-link-line",
         "project(p C CXX)\nfind_package(OpenMP REQUIRED)\nadd_subdirectory(x)\nadd_subdirectory(y)\nadd_library(cuda STATIC cuda.c)\n\
@@ -271,7 +271,7 @@ fn a_build_on_another_thread_keeps_its_link_lines() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn a_precompiled_headers_includes_and_the_variables_of_a_search_are_inputs() {
+fn slow_a_precompiled_headers_includes_and_the_variables_of_a_search_are_inputs() {
     let mut project = Project::new("cmake-searches");
     project.manifest("cmake", "").script(r#"CMake::new("native").build();"#).value(1);
     project.file(

@@ -5,6 +5,7 @@ use end_to_end::*;
 use serde_json::Value;
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn doctor_reports_the_builds_decision_and_each_problem() {
     let mut project = Project::new("doctor");
     project.file("stubs/libcuda.so", "").program(

@@ -140,7 +140,7 @@ fn slow_every_file_that_nvccs_tools_look_at_is_tracked() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn every_file_that_clang_looks_at_is_tracked() {
+fn slow_every_file_that_clang_looks_at_is_tracked() {
     all_files_are_tracked(project("traced-clang", r#".compiler(Compiler::Clang).compile("a")"#).toolkit("13.0"));
 }
 

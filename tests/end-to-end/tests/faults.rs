@@ -55,6 +55,7 @@ fn any_process_mentions(text: &Path) -> bool {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_build_killed_at_any_moment_leaves_no_compiler_and_no_damage() {
     let script = Script::new("killed");
     let (mut random, out_dir) = (fastrand::Rng::with_seed(1), script.project.path("out"));
@@ -70,6 +71,7 @@ fn a_build_killed_at_any_moment_leaves_no_compiler_and_no_damage() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_slow_compiler_does_not_outlive_its_build() {
     let mut script = Script::new("outlived");
     let (started, out_dir) = (script.project.path("started"), script.project.path("out"));
@@ -87,6 +89,7 @@ fn a_slow_compiler_does_not_outlive_its_build() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_compiler_killed_for_memory_is_tried_alone_and_then_explained() {
     let mut project = Project::with_value("out-of-memory", 1);
     let compiler = project.program("bin/g++", "case \"$*\" in *a.cu*cpp4*) [ -e once ] && rm once && kill -9 $$; [ -e always ] && kill -9 $$ ;; esac\nexec g++ \"$@\"");
@@ -116,7 +119,8 @@ fn a_damaged_cache_is_only_slower() {
 }
 
 #[test]
-fn eight_builds_share_a_cache_while_it_is_emptied() {
+#[ignore = "too long for the quick run"]
+fn slow_eight_builds_share_a_cache_while_it_is_emptied() {
     let script = Script::new("shared-cache");
     std::thread::scope(|scope| {
         let script = &script;
@@ -132,6 +136,7 @@ fn eight_builds_share_a_cache_while_it_is_emptied() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn the_cache_is_private_and_cleaning_takes_only_its_own() {
     let mut project = Project::with_value("private-cache", 1);
     let documents = project.path("documents");

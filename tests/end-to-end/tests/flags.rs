@@ -49,6 +49,7 @@ fn the_device_link_gets_the_flags_of_the_compile() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn every_report_reaches_the_user_also_from_the_cache() {
     let mut project = project("reports");
     project
@@ -89,6 +90,7 @@ fn a_library_among_the_flags_is_linked() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn intermediate_files_are_kept_where_they_are_asked_for() {
     let mut project = project("kept-files");
     project.script(r#"Build::new().file("a.cu").compile("a");"#);
@@ -110,6 +112,7 @@ fn a_name_serves_one_output() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn the_first_error_does_not_wait_for_a_slow_file() {
     let mut project = project("first-error");
     let slow = "case \"$*\" in *a.cu*cpp4*) sleep 60; touch finished ;; esac\nexec g++ \"$@\"";

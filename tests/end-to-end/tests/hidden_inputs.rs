@@ -8,6 +8,7 @@ fn with_flags(project: &Project, setters: &str) {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_header_that_gcc_took_for_its_twin() {
     let project = Project::with_value("twin-headers", 0);
     project.old_file("include/a/c.h", "#pragma once\n").old_file("include/b/c.h", "#pragma once\n");
@@ -17,6 +18,7 @@ fn a_header_that_gcc_took_for_its_twin() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_probe_for_a_header_that_a_macro_names() {
     for (name, macros) in [
         ("local.h", "#define H \"local.h\""),
@@ -34,6 +36,7 @@ fn a_probe_for_a_header_that_a_macro_names() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_file_that_the_assembler_reads() {
     let project = Project::with_value("incbin", 0);
     let source = r#"asm(".section .rodata\ntable: .incbin \"table.bin\"\n.text"); extern "C" const char table[];
@@ -43,6 +46,7 @@ fn a_file_that_the_assembler_reads() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_system_folder_that_is_a_link() {
     let project = Project::with_value("linked-system-folder", 0);
     with_flags(&project, r#".flag("-isystem").flag(format!("{}/sdk", env!("CARGO_MANIFEST_DIR")))"#);
@@ -52,6 +56,7 @@ fn a_system_folder_that_is_a_link() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_file_of_options_within_another() {
     let project = Project::with_value("nested-options", 0);
     with_flags(&project, r#".include("include").flag("--options-file=outer")"#);
@@ -63,6 +68,7 @@ fn a_file_of_options_within_another() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_folder_that_a_host_file_of_options_names() {
     let project = Project::with_value("host-options", 1);
     with_flags(&project, r#".host_flag("@flags")"#);
@@ -71,6 +77,7 @@ fn a_folder_that_a_host_file_of_options_names() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_system_header_when_the_users_flags_ask_for_a_depfile_without_those() {
     let mut project = Project::with_value("user-depfile", 1);
     with_flags(&project, r#".flag("-isystem=include")"#);
@@ -79,6 +86,7 @@ fn a_system_header_when_the_users_flags_ask_for_a_depfile_without_those() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_list_of_folders_in_a_whole_call_of_nvcc() {
     let mut project = Project::with_value("folder-list", 1);
     with_flags(&project, r#".flag("-Ifirst,include")"#);
@@ -87,6 +95,7 @@ fn a_list_of_folders_in_a_whole_call_of_nvcc() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn the_variables_of_the_preprocessor_and_of_nvcc() {
     let mut project = Project::with_value("more-variables", 0);
     project.file("include/value.h", "#ifndef VALUE\n#define VALUE 1\n#endif\n");
@@ -111,6 +120,7 @@ fn the_variable_that_chooses_another_optimiser() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_header_whose_name_is_not_utf8() {
     let project = Project::with_value("latin-name", 0);
     let header = project.path("include").join(std::ffi::OsStr::from_bytes(b"caf\xe9.h"));
@@ -123,6 +133,7 @@ fn a_header_whose_name_is_not_utf8() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_header_beside_the_source_when_nvcc_lists_absolute_paths() {
     let mut project = Project::with_value("absolute-depfile", 0);
     let body = format!(

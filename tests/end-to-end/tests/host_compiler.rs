@@ -124,6 +124,7 @@ fn a_compiler_that_fails_its_proof_is_not_used_though_the_sources_would_build() 
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_proof_that_failed_once_is_tried_again() {
     let mut project = Project::with_value("passing-failure", 0);
     project.file("include/value.h", "#ifndef VALUE\n#define VALUE 2\n#endif\n");

@@ -27,6 +27,7 @@ fn paths_and_defines_of_any_kind_work() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn an_odd_target_folder_and_no_temporary_folder_do_no_harm() {
     let mut project = Project::with_value("odd-target", 1);
     project.script(r#"Build::new().file("cuda/a.cu").include("include").rdc(true).compile("a");"#);
@@ -45,6 +46,7 @@ fn an_odd_target_folder_and_no_temporary_folder_do_no_harm() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn through_a_launcher_defines_stay_text_and_shell_paths_are_refused() {
     let mut project = Project::new("launcher-text");
     project.set("CUDA_BUILD_LAUNCHER", "env").file("src/main.rs", PRINT_TEXT).file("a,b c/h.h", "");

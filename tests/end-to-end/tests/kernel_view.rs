@@ -71,7 +71,7 @@ fn kernels_shows_the_last_build_and_checks_a_baseline() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn so_it_does_for_embedded_kernels_of_old_and_new_toolkits_and_for_cmake() {
+fn slow_so_it_does_for_embedded_kernels_of_old_and_new_toolkits_and_for_cmake() {
     let mut project = Project::new("kernel-view-kinds");
     project.set("CUDAHOSTCXX", "g++-11").file("a.cu", &source(64)).file("src/main.rs", "fn main() {}");
     project.script(r#"Build::new().file("a.cu").compress(true).embed("k");"#);

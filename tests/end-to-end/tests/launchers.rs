@@ -3,6 +3,7 @@
 use end_to_end::*;
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_vendored_crate_gets_the_types_of_its_dependencies() {
     let mut project = Project::new("vendoring");
     let cudarc = r#"cudarc = { version = "0.19", default-features = false, features = ["std", "driver", "nvrtc", "dynamic-loading", "cuda-12000"] }"#;

@@ -42,6 +42,7 @@ fn device_code_crosses_files_only_with_rdc_and_the_message_says_so() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn two_libraries_from_one_source_keep_their_private_kernels_apart() {
     let project = Project::new("two-libraries");
     project.file("a.cu", "namespace { __global__ void k() {} }\nextern \"C\" void* NAME() { return (void*)k; }\n");
@@ -114,7 +115,8 @@ fn embedding_gives_image_ptx_and_architectures() {
 }
 
 #[test]
-fn docs_build_with_no_toolkit_and_nothing_else_does() {
+#[ignore = "too long for the quick run"]
+fn slow_docs_build_with_no_toolkit_and_nothing_else_does() {
     let mut project = Project::with_value("docs-only", 1);
     project.manifest("launchers", "[dependencies]\ncuda-toolkit-sys = { path = \"$ROOT/cuda-sys\", features = [\"cupti\", \"dynamic-loading\"] }\ncudarc = { version = \"0.19\", default-features = false, features = [\"std\", \"driver\", \"nvrtc\", \"dynamic-loading\", \"cuda-12000\"] }");
     project.script(
@@ -126,6 +128,7 @@ fn docs_build_with_no_toolkit_and_nothing_else_does() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_library_is_found_when_cargo_builds_outside_the_target_folder() {
     let mut project = Project::new("separate-build-folder");
     project.script(r#"Build::new().file("a.cpp").link(Library::Nvrtc).compile("a");"#);
@@ -140,6 +143,7 @@ fn a_library_is_found_when_cargo_builds_outside_the_target_folder() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_host_flag_brings_the_library_that_it_implies() {
     let project = Project::new("implied-libraries");
     project.file("a.cu", "extern \"C\" int value() {\nint n = 0;\n#pragma omp parallel num_threads(3) reduction(+:n)\nn += 1;\nreturn n; }\n");
@@ -154,6 +158,7 @@ fn a_host_flag_brings_the_library_that_it_implies() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn host_lto_leaves_machine_code() {
     let project = Project::new("host-lto");
     project.file("a.cu", "int two();\n__global__ void k() {}\nextern \"C\" int value() { return two(); }\n");
@@ -164,6 +169,7 @@ fn host_lto_leaves_machine_code() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn rust_can_name_the_runtime_itself() {
     let project = Project::with_value("link-attribute", 1);
     let main = "#[link(name = \"cudart\")]\nunsafe extern \"C\" { fn cudaGetErrorName(code: i32) -> *const std::ffi::c_char; }\n\
@@ -172,6 +178,7 @@ fn rust_can_name_the_runtime_itself() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn archives_that_need_each_other_link_with_gnu_ld() {
     let project = Project::new("circular-archives");
     project
@@ -184,6 +191,7 @@ fn archives_that_need_each_other_link_with_gnu_ld() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn two_crates_can_both_launch_from_device_code() {
     let source = |name: &str| {
         format!(
@@ -220,6 +228,7 @@ fn slow_zigs_linker_gets_the_cxx_library_that_the_code_was_compiled_for() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn the_library_that_is_linked_is_the_one_that_the_flags_name_now() {
     let mut project = Project::new("library-search");
     project.file("a.cu", "extern \"C\" int foo();\nextern \"C\" int value() { return foo(); }\n").shell(
@@ -235,6 +244,7 @@ fn the_library_that_is_linked_is_the_one_that_the_flags_name_now() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn an_option_for_the_libraries_after_it_reaches_them() {
     let project = Project::new("no-as-needed");
     project.file(

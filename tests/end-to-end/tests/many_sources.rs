@@ -27,12 +27,13 @@ fn equals_one_alone(release: &str) {
 
 #[test]
 #[ignore = "takes half a minute"]
-fn a_source_among_many_is_built_as_it_is_alone() {
+fn slow_a_source_among_many_is_built_as_it_is_alone() {
     equals_one_alone("");
 }
 
 #[test]
-fn a_header_that_the_runtimes_header_reads_first_is_tracked() {
+#[ignore = "too long for the quick run"]
+fn slow_a_header_that_the_runtimes_header_reads_first_is_tracked() {
     let mut project = project("shared-header", "");
     assert_eq!(project.set("CUDAARCHS", "80-real").output(), "1");
     let commented = KERNEL.replace("NAME", "e") + "// A comment.\n";

@@ -73,6 +73,7 @@ fn a_compiler_that_cannot_serve_is_named() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn each_lack_of_bindings_is_named() {
     let mut project = Project::new("bindings-mistakes");
     project.manifest("bindgen", "").script(r#"Build::new().bindings("api.h", "api");"#);
@@ -87,6 +88,7 @@ fn each_lack_of_bindings_is_named() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_bundle_that_cannot_be_made_is_named() {
     let mut project = Project::new("bad-bundles");
     let bundle = |name| format!("matrix --cuda {} --bundle {name} test", toolkit("").release());
@@ -124,6 +126,7 @@ fn each_fault_of_a_toolkit_is_named() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_missing_part_of_a_cmake_build_is_named() {
     let mut project = Project::new("cmake-mistakes");
     project.manifest("cmake", "").script(r#"CMake::new("native").build();"#);
@@ -137,6 +140,7 @@ fn a_missing_part_of_a_cmake_build_is_named() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_source_that_never_rests_is_named() {
     let mut project = Project::with_value("restless-source", 1);
     let compiler = project.program("bin/g++", "case \"$*\" in *a.cu*) touch include/value.h ;; esac\nexec g++ \"$@\"");
@@ -162,6 +166,7 @@ fn a_gpu_that_is_too_old_gets_a_warning() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn each_mistake_on_the_command_line_is_named() {
     let mut project = Project::with_value("command-mistakes", 1);
     let home = project.path("home");
@@ -202,6 +207,7 @@ fn a_matrix_without_a_toolkit_is_named() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn each_failure_of_an_install_is_named() {
     let mut project = Project::new("failing-installs");
     let (bin, home) = (project.path("bin"), project.path("home"));

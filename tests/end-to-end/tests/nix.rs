@@ -81,7 +81,7 @@ fn separate_packages_are_found_through_the_variables_of_a_nix_shell() {
 
 #[test]
 #[ignore = "needs .ci/setup"]
-fn a_tree_of_links_to_the_packages_is_a_toolkit_also_for_cmake() {
+fn slow_a_tree_of_links_to_the_packages_is_a_toolkit_also_for_cmake() {
     let mut project = project("nix-merged");
     let merged = project.path("store/cuda-merged");
     for package in store(&project) {

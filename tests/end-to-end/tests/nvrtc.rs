@@ -39,7 +39,8 @@ fn a_header_named_by_a_macro_is_tracked() {
 }
 
 #[test]
-fn precompiled_headers_give_the_same_code_whichever_source_made_them() {
+#[ignore = "too long for the quick run"]
+fn slow_precompiled_headers_give_the_same_code_whichever_source_made_them() {
     let project = project("nvrtc-precompiled");
     project
         .script(r#"Build::new().glob("cuda/*.cu").include("include").compiler(Compiler::Nvrtc).ptx(true).embed("k");"#);
@@ -56,6 +57,7 @@ fn precompiled_headers_give_the_same_code_whichever_source_made_them() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn headers_of_one_name_in_two_folders_stay_apart() {
     let project = project("nvrtc-namesakes");
     project.script(r#"Build::new().files(["x/b.cu", "y/a.cu", "z/c.cu"]).flag("-I").flag("include").compiler(Compiler::Nvrtc).ptx(true).embed("k");"#);

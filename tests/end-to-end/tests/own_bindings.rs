@@ -18,6 +18,7 @@ fn project(name: &str, header: &str, setters: &str) -> Project {
 const ITEM: &str = "typedef struct { enum { A } kind;\n#ifdef BIG\nchar more[4];\n#endif\n} Item;\n";
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn flags_change_a_struct_on_both_sides() {
     let mut project = project("bindings-flags", "api.h", r#".flag("-DBIG")"#);
     assert_eq!(project.file("api.h", ITEM).output(), "8 8");
@@ -28,6 +29,7 @@ fn flags_change_a_struct_on_both_sides() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn bindgens_variable_for_one_target_counts() {
     let mut project = project("bindings-variable", "api.h", "");
     assert_eq!(project.file("api.h", ITEM).output(), "4 4");
@@ -36,6 +38,7 @@ fn bindgens_variable_for_one_target_counts() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn cuda_and_cxx_headers_work_and_device_code_gets_a_hint() {
     let declarations = "struct Item { float4 v; };\n__global__ void k(Item);\nextern \"C\" int value();\n";
     assert_eq!(project("bindings-cxx", "api.cuh", "").file("api.cuh", declarations).output(), "16 16");
@@ -46,6 +49,7 @@ fn cuda_and_cxx_headers_work_and_device_code_gets_a_hint() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn the_environment_is_left_alone() {
     let project = project("bindings-environment", "api.h", "");
     project.file("api.h", ITEM).script(
@@ -75,6 +79,7 @@ fn the_installed_libclang_serves_a_machine_without_one_and_only_that_is_uninstal
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_macro_that_a_host_flag_implies_is_seen() {
     let project = project("bindings-implied-macro", "api.h", r#".host_flag("-fopenmp")"#);
     assert_eq!(project.file("api.h", &ITEM.replace("BIG", "_OPENMP")).output(), "8 8");

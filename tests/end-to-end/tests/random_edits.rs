@@ -74,7 +74,7 @@ fn device_code(project: &Project, object: &std::path::Path) -> Vec<u8> {
 
 #[test]
 #[ignore = "takes most of a minute"]
-fn a_library_equals_plain_nvccs() {
+fn slow_a_library_equals_plain_nvccs() {
     let (mut project, mut random) = (start("random-edits"), fastrand::Rng::with_seed(setting("STALENESS_SEED", 1)));
     project.script(r#"Build::new().glob("cuda/*.cu").include("first").include("include").compile("k");"#).built("");
     for round in 0..setting("STALENESS_EDITS", 6) {

@@ -12,6 +12,7 @@ fn an_older_file_that_takes_an_inputs_place() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_link_or_a_folder_that_leads_to_older_headers() {
     let project = Project::with_value("retargeted-link", 0);
     (1..5).for_each(|value| _ = project.old_file(&format!("v{value}/value.h"), &format!("#define VALUE {value}\n")));
@@ -23,6 +24,7 @@ fn a_link_or_a_folder_that_leads_to_older_headers() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn another_compiler_behind_a_wrapper() {
     let mut project = Project::with_value("wrapper-target", 0);
     (1..3).for_each(|value| _ = project.program(&format!("real/{value}"), &format!("exec g++ -DVALUE={value} \"$@\"")));
@@ -44,6 +46,7 @@ fn a_project_that_moves_with_its_target_folder() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn two_worktrees_that_share_a_target_folder() {
     let first = Project::with_value("worktree", 1);
     let mut second = first.shell("rm -rf ../other-worktree; cp -a . ../other-worktree").clone();
@@ -53,6 +56,7 @@ fn two_worktrees_that_share_a_target_folder() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_target_folder_that_is_a_link_causes_no_reruns() {
     let mut project = Project::with_value("linked-target", 0);
     project.script(
@@ -76,6 +80,7 @@ fn a_glob_beside_the_target_folder_causes_no_reruns() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn the_scripts_own_watch_of_a_folder_that_we_watch_too_stays_whole() {
     let project = Project::with_value("own-watch", 1);
     project.file("include/notes/a", "").script(
@@ -86,6 +91,7 @@ fn the_scripts_own_watch_of_a_folder_that_we_watch_too_stays_whole() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn an_older_folder_that_takes_the_place_of_one_above_the_headers() {
     let project = Project::with_value("swapped-folder", 0);
     project.script(r#"Build::new().file("cuda/a.cu").include(std::path::absolute("../swapped/sdk/include").unwrap()).compile("a");"#);

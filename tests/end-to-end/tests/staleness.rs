@@ -96,6 +96,7 @@ fn a_header_that_the_script_writes_causes_no_reruns() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_source_saved_during_its_compilation_is_built_again() {
     let mut project = Project::with_value("saved-meanwhile", 1);
     // Saves the header once, between the host's reading of it and the device's.
@@ -105,6 +106,7 @@ fn a_source_saved_during_its_compilation_is_built_again() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn the_time_of_compilation_is_never_taken_from_the_cache() {
     let mut project = Project::with_value("date-and-time", 0);
     project.file("include/value.h", "#define VALUE (__DATE__[10] - '0')\n");
@@ -115,6 +117,7 @@ fn the_time_of_compilation_is_never_taken_from_the_cache() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_clock_that_is_wrong_hides_no_change() {
     let project = Project::with_value("clock-skew", 1);
     let future = std::time::SystemTime::now() + std::time::Duration::from_secs(86400);
@@ -126,6 +129,7 @@ fn a_clock_that_is_wrong_hides_no_change() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_failure_that_the_script_survives_is_tried_again() {
     let project = Project::new("optional-cuda");
     project.script(r#"println!("cargo:rustc-env=BUILT={}", Build::new().file("a.cu").try_compile("a").is_ok());"#);

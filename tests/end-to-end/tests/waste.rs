@@ -4,6 +4,7 @@ use cuda_build::tool::files::matching;
 use end_to_end::*;
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn watching_grows_with_headers_plus_folders_and_leaves_nothing_behind() {
     let project = Project::new("many-folders");
     let (folders, headers) = (50, 500);
@@ -22,6 +23,7 @@ fn watching_grows_with_headers_plus_folders_and_leaves_nothing_behind() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn generated_headers_do_not_collect_and_cleaning_takes_everything() {
     let mut project = Project::with_value("changing-generated-header", 0);
     project.script(
