@@ -37,6 +37,7 @@ fn doctor_reports_the_builds_decision_and_each_problem() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_build_shows_progress_and_the_cache_explains_it() {
     let mut project = Project::with_value("progress", 1);
     project.cargo_cuda("build").ok().says("CUDA progress-a: 1/1 files, 0 from the cache");

@@ -20,6 +20,7 @@ fn blocks(language: &str) -> Vec<String> {
 
 /// Each block is the body of a function that is given what the pages take for granted.
 #[test]
+#[ignore = "too long for the quick run"]
 fn every_rust_block_compiles() {
     let project = Project::new("manual");
     let cudarc = r#"cudarc = { version = "0.19", default-features = false, features = ["std", "driver", "nvrtc", "dynamic-loading", "cuda-12000"] }"#;

@@ -35,6 +35,7 @@ fn another_compiler_behind_a_wrapper() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn a_project_that_moves_with_its_target_folder() {
     let mut project = Project::with_value("moving", 1);
     project.set("CARGO_TARGET_DIR", "target").shell("rm -rf ../moved");

@@ -56,6 +56,7 @@ fn a_header_of_one_architecture_is_tracked() {
 }
 
 #[test]
+#[ignore = "too long for the quick run"]
 fn variables_reach_the_binary() {
     let mut project = Project::with_value("variables", 0);
     project.file("include/value.h", "#ifndef VALUE\n#include <other.h>\n#endif\n");
