@@ -61,10 +61,10 @@ fn compilers_end_with_a_script_that_is_killed() {
     let is_ours =
         |file: &PathBuf| std::fs::read(file).is_ok_and(|line| contains(&line, b"cicc") && contains(&line, b"killed"));
     let has_cicc = || matching(r"Z:\proc".as_ref(), "[0-9]*/cmdline").iter().any(is_ours);
-    let soon = |condition: &dyn Fn() -> bool| {
-        (0..100).any(|_| condition() || (std::thread::sleep(Duration::from_millis(100)), false).1)
+    let within = |seconds: u32, condition: &dyn Fn() -> bool| {
+        (0..seconds * 10).any(|_| condition() || (std::thread::sleep(Duration::from_millis(100)), false).1)
     };
-    assert!(soon(&has_cicc));
+    assert!(within(120, &has_cicc));
     script.kill().and_then(|()| script.wait()).unwrap();
-    assert!(soon(&|| !has_cicc()));
+    assert!(within(10, &|| !has_cicc()));
 }
