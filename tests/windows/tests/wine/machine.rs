@@ -54,9 +54,10 @@ fn the_newest_toolset_that_the_toolkit_accepts_is_used_with_its_own_headers() {
 #[ignore = "needs .ci/windows"]
 fn compilers_end_with_a_script_that_is_killed() {
     let package = Package::new("killed");
-    let slow = "__global__ void k(float* x) {\n#pragma unroll\nfor (int i = 0; i < 3000; i++) x[i] = sinf(x[i + 1]); }";
+    // It must outlast the last wait, or it would end by itself.
+    let slow = format!("__global__ void k(int* x) {{\n{}}}", "x[x[0]] += x[x[1]] / x[2];\n".repeat(50_000));
     package.file("a.cu", &STORES_VALUE.replace("VALUE", "1")).calls(&EMBED).build();
-    let mut script = package.file("a.cu", slow).script().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut script = package.file("a.cu", &slow).script().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     // Wine's processes are Linux's too.
     let is_ours =
         |file: &PathBuf| std::fs::read(file).is_ok_and(|line| contains(&line, b"cicc") && contains(&line, b"killed"));
@@ -64,7 +65,7 @@ fn compilers_end_with_a_script_that_is_killed() {
     let within = |seconds: u32, condition: &dyn Fn() -> bool| {
         (0..seconds * 10).any(|_| condition() || (std::thread::sleep(Duration::from_millis(100)), false).1)
     };
-    assert!(within(120, &has_cicc));
+    assert!(within(30, &has_cicc));
     script.kill().and_then(|()| script.wait()).unwrap();
     assert!(within(10, &|| !has_cicc()));
 }
