@@ -139,7 +139,7 @@ fn a_library_is_found_when_cargo_builds_outside_the_target_folder() {
     let (build_dir, target) = (project.get("CARGO_TARGET_DIR").with_file_name("build-folder"), project.path("target"));
     assert_eq!(project.set("CARGO_BUILD_BUILD_DIR", &build_dir).set("CARGO_TARGET_DIR", target).output(), "0");
     assert_eq!(project.shell("rm -r target").output(), "0");
-    assert!(!project.cargo("build").ok().stderr.contains("Compiling"));
+    assert!(project.is_fresh());
 }
 
 #[test]
