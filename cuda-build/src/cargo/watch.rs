@@ -131,24 +131,39 @@ impl Watcher {
         self.entries(&path)?;
         for above in path.ancestors().filter(|above| above.file_name().is_some() && cfg!(unix)) {
             if self.climbed.insert(files::text(above)) && self.is_quiet(above) {
+                let parent = above.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());
                 self.entries(above)?;
+                // Only the parent's time shows that an older folder has taken this one's place.
+                if self.holds_project(&files::real(parent)) {
+                    self.entries(parent)?;
+                }
                 if let Some(target) = std::fs::read_link(above).ok().filter(|_| depth < 40) {
-                    self.folder(&above.with_file_name("").join(target), depth + 1)?;
+                    self.folder(&parent.join(target), depth + 1)?;
                 }
             }
         }
         Ok(true)
     }
 
-    /// Whether a folder changes only with the code in it. Those around a project change all the time for other reasons,
-    /// as do the top of the file system, the home folder, the hidden folders in it, and those that all users write to.
+    /// Whether a folder changes only with the code in it. Those around the package and the build change for other reasons.
     fn is_quiet(&self, folder: &Path) -> bool {
         let real = files::real(folder);
         let mut busy = [&self.real_package, &self.out_dir].into_iter().chain(&self.home);
-        let in_home = self.home.as_ref().and_then(|home| real.strip_prefix(home).ok());
-        let is_hidden = in_home.is_some_and(|below| files::text(below).starts_with('.'));
-        let is_general = real.components().count() <= 2 || is_hidden || is_sticky(&real);
-        !busy.any(|dir| dir.starts_with(&real)) && (folder.is_symlink() || folder.is_relative() || !is_general)
+        !busy.any(|dir| dir.starts_with(&real))
+            && (folder.is_symlink() || folder.is_relative() || !self.is_general(&real))
+    }
+
+    /// Whether this is the package's folder, or one above it that is not in general use.
+    fn holds_project(&self, real: &Path) -> bool {
+        real == self.real_package || self.real_package.starts_with(real) && !self.is_general(real)
+    }
+
+    /// The folders that other programs change all the time: the top of the file system, the home folder, the hidden
+    /// folders in it, and those that all users write to.
+    fn is_general(&self, real: &Path) -> bool {
+        let in_home = self.home.as_ref().and_then(|home| real.strip_prefix(home).ok()).map(files::text);
+        let is_home_or_hidden = in_home.is_some_and(|below| below.is_empty() || below.starts_with('.'));
+        real.components().count() <= 2 || is_home_or_hidden || is_sticky(real)
     }
 
     fn tree(&mut self, path: &Path) -> Result<()> {

@@ -8,7 +8,7 @@ mod project;
 mod run;
 pub mod workloads;
 
-pub use machine::{NEWEST, RELEASES, cargo_cuda, mirror, relocated, repository, tool, toolkit};
+pub use machine::{NEWEST, RELEASES, cargo_cuda, mirror, relocated, repository, scratch, tool, toolkit};
 pub use project::Project;
 pub use run::{Outcome, Run};
 

@@ -2,6 +2,12 @@
 
 use end_to_end::*;
 
+/// Reaches the shared target folder through a link in the package. No other test may have made that folder yet.
+fn with_linked_target(project: &mut Project) -> &Project {
+    project.shell(r#"mkdir -p "$CARGO_TARGET_DIR"; ln -s "$CARGO_TARGET_DIR" target"#);
+    project.unset("CARGO_TARGET_DIR")
+}
+
 #[test]
 fn an_older_file_that_takes_an_inputs_place() {
     let project = Project::with_value("older-file", 1);
@@ -65,8 +71,7 @@ fn a_target_folder_that_is_a_link_causes_no_reruns() {
         std::fs::write(out.join("value.h"), "#define VALUE 4").unwrap();
         Build::new().file("cuda/a.cu").include(out).compile("a");"##,
     );
-    std::os::unix::fs::symlink(project.get("CARGO_TARGET_DIR"), project.path("target")).unwrap();
-    assert_eq!(project.unset("CARGO_TARGET_DIR").output(), "4");
+    assert_eq!(with_linked_target(&mut project).output(), "4");
     assert!(project.is_fresh());
 }
 
@@ -74,8 +79,7 @@ fn a_target_folder_that_is_a_link_causes_no_reruns() {
 fn a_glob_beside_the_target_folder_causes_no_reruns() {
     let mut project = Project::new("glob-at-root");
     project.script(r#"Build::new().glob("*.cu").define("VALUE", "1").compile("a");"#).file("a.cu", VALUE_SOURCE);
-    std::os::unix::fs::symlink(project.get("CARGO_TARGET_DIR"), project.path("target")).unwrap();
-    assert_eq!(project.unset("CARGO_TARGET_DIR").output(), "1");
+    assert_eq!(with_linked_target(&mut project).output(), "1");
     assert!(project.is_fresh());
     project.old_file("b.cu", "#error seen\n").cargo("build").failed().says("#error seen");
 }
@@ -93,12 +97,29 @@ fn the_scripts_own_watch_of_a_folder_that_we_watch_too_stays_whole() {
 
 #[test]
 #[ignore = "too long for the quick run"]
-fn an_older_folder_that_takes_the_place_of_one_above_the_headers() {
-    let project = Project::with_value("swapped-folder", 0);
-    project.script(r#"Build::new().file("cuda/a.cu").include(std::path::absolute("../swapped/sdk/include").unwrap()).compile("a");"#);
-    project.shell("rm -rf ../swapped").old_file("../swapped/sdk/include/value.h", "#define VALUE 1\n");
-    project.old_file("../swapped/next/include/value.h", "#define VALUE 2\n");
+fn an_older_folder_that_takes_the_place_of_one_on_the_way_to_the_headers() {
+    // The folder around the package is this test's own, since it is watched.
+    let around = scratch().join("projects/swapped-folder");
+    _ = std::fs::remove_dir_all(&around);
+    let project = Project::at("swapped-folder", around.join("app"));
+    project.file("cuda/a.cu", &format!("#include <value.h>\n{VALUE_SOURCE}"));
+    for parent in [".".into(), "..".into(), around.join("vendor").display().to_string()] {
+        for (name, value) in [("sdk", 1), ("next", 2)] {
+            project.old_file(&format!("{parent}/{name}/include/value.h"), &format!("#define VALUE {value}\n"));
+        }
+        project.script(&format!(r#"Build::new().file("cuda/a.cu").include("{parent}/sdk/include").compile("a");"#));
+        assert_eq!(project.output(), "1");
+        assert!(project.is_fresh());
+        assert_eq!(project.shell(&format!("cd {parent:?}; mv sdk earlier; mv next sdk")).output(), "2", "{parent}");
+    }
+}
+
+#[test]
+#[ignore = "too long for the quick run"]
+fn a_folder_of_sources_that_is_unpacked_anew_with_old_times() {
+    let project = Project::with_value("unpacked-folder", 2);
+    project.shell("tar -cf old.tar --mtime=2001-01-01 include").value(1);
     assert_eq!(project.output(), "1");
-    assert!(project.file("unrelated.txt", "").is_fresh());
-    assert_eq!(project.shell("cd ../swapped; mv sdk earlier; mv next sdk").output(), "2");
+    assert!(project.file("../beside-unpacked-folder", "").shell("rm ../beside-unpacked-folder").is_fresh());
+    assert_eq!(project.shell("rm -r include; tar -xf old.tar").output(), "2");
 }

@@ -6,9 +6,9 @@ use std::fs;
 #[test]
 fn a_changed_header_reaches_the_binary_and_then_cargo_rests() {
     let mut project = Project::with_value("changed-header", 1);
-    assert_eq!(project.output(), "1");
+    assert_eq!(project.file("README", "").output(), "1");
     assert!(project.is_fresh());
-    project.file("README", "").file("src/notes", "");
+    project.file("README", "edited").file("src/notes", "");
     project.first_on_path("/an/editors/own/folder");
     assert!(project.is_fresh());
     assert_eq!(project.value(2).output(), "2");
