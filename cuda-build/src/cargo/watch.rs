@@ -33,6 +33,7 @@ struct Watcher {
     real_package: PathBuf,
     is_in_package: bool,
     out_dir: PathBuf,
+    profile_dir: Option<PathBuf>,
     /// `OUT_DIR` and the cache. What the script writes is newer than its start, and would rerun it for ever.
     own_dirs: Vec<PathBuf>,
     home: Option<PathBuf>,
@@ -61,6 +62,7 @@ pub fn paths_for_cargo(env: &Env, list: List) -> Result<BTreeSet<String>> {
             .collect(),
         links_dir: out_dir.join("cuda-build-watch"),
         out_dir: files::real(&out_dir),
+        profile_dir: env.profile_dir().map(|dir| files::real(&dir)),
         visited: BTreeSet::new(),
         climbed: BTreeSet::new(),
         paths: BTreeSet::new(),
@@ -130,11 +132,11 @@ impl Watcher {
         }
         self.entries(&path)?;
         for above in path.ancestors().filter(|above| above.file_name().is_some() && cfg!(unix)) {
-            if self.climbed.insert(files::text(above)) && self.is_quiet(above) {
+            if self.climbed.insert(files::text(above)) && self.leads_to_input(above) {
                 let parent = above.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());
                 self.entries(above)?;
                 // Only the parent's time shows that an older folder has taken this one's place.
-                if self.holds_project(&files::real(parent)) {
+                if !self.is_busy(&files::real(parent)) {
                     self.entries(parent)?;
                 }
                 if let Some(target) = std::fs::read_link(above).ok().filter(|_| depth < 40) {
@@ -145,25 +147,24 @@ impl Watcher {
         Ok(true)
     }
 
-    /// Whether a folder changes only with the code in it. Those around the package and the build change for other reasons.
-    fn is_quiet(&self, folder: &Path) -> bool {
+    /// Whether a folder on the way to an input is watched. One that also holds the package or the build is not, since
+    /// those move with it.
+    fn leads_to_input(&self, folder: &Path) -> bool {
         let real = files::real(folder);
-        let mut busy = [&self.real_package, &self.out_dir].into_iter().chain(&self.home);
-        !busy.any(|dir| dir.starts_with(&real))
-            && (folder.is_symlink() || folder.is_relative() || !self.is_general(&real))
+        let mut ours = [&self.real_package, &self.out_dir].into_iter().chain(&self.home);
+        !ours.any(|dir| dir.starts_with(&real)) && (folder.is_symlink() || folder.is_relative() || !self.is_busy(&real))
     }
 
-    /// Whether this is the package's folder, or one above it that is not in general use.
-    fn holds_project(&self, real: &Path) -> bool {
-        real == self.real_package || self.real_package.starts_with(real) && !self.is_general(real)
-    }
-
-    /// The folders that other programs change all the time: the top of the file system, the home folder, the hidden
-    /// folders in it, and those that all users write to.
-    fn is_general(&self, real: &Path) -> bool {
+    /// Whether other programs change a folder all the time: cargo's list of packages, the top of the file system, the
+    /// home folder, the hidden folders in it, and those that all users write to. The package's own folders never count.
+    fn is_busy(&self, real: &Path) -> bool {
+        let is_cargos = self.out_dir.starts_with(real) && self.profile_dir.iter().any(|dir| real.starts_with(dir));
         let in_home = self.home.as_ref().and_then(|home| real.strip_prefix(home).ok()).map(files::text);
         let is_home_or_hidden = in_home.is_some_and(|below| below.is_empty() || below.starts_with('.'));
-        real.components().count() <= 2 || is_home_or_hidden || is_sticky(real)
+        let is_general = real.components().count() <= 2 || is_home_or_hidden || is_sticky(real);
+        let is_packages =
+            real.starts_with(&self.real_package) && !self.home.iter().any(|home| home.starts_with(&self.real_package));
+        is_cargos || is_general && !is_packages
     }
 
     fn tree(&mut self, path: &Path) -> Result<()> {
@@ -212,9 +213,9 @@ impl Watcher {
     }
 
     fn can_watch_whole(&self, real: &Path) -> bool {
-        let is_busy = self.out_dir.starts_with(real) || self.home.iter().any(|home| home.starts_with(real));
+        let holds_ours = self.out_dir.starts_with(real) || self.home.iter().any(|home| home.starts_with(real));
         let is_vast = real.parent().is_none() || self.vast_trees.iter().any(|tree| real.starts_with(tree));
-        !is_busy && (real.starts_with(&self.real_package) || !is_vast)
+        !holds_ours && (real.starts_with(&self.real_package) || !is_vast)
     }
 
     /// The path as cargo can read it from a line of text: relative if it is in the package.

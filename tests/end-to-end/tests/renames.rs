@@ -102,8 +102,22 @@ fn an_older_folder_that_takes_the_place_of_one_on_the_way_to_the_headers() {
     let around = scratch().join("projects/swapped-folder");
     _ = std::fs::remove_dir_all(&around);
     let project = Project::at("swapped-folder", around.join("app"));
+    sees_a_swap_in(&project, &[".", "..", around.join("vendor").to_str().unwrap()]);
+}
+
+#[test]
+#[ignore = "too long for the quick run"]
+fn so_it_does_in_a_package_that_is_in_a_hidden_folder_of_the_home_folder() {
+    let home = scratch().join("projects/swapped-in-home");
+    let project = Project::at("swapped-in-home", home.join(".worktrees/app"));
+    // Only the script gets this home, since cargo and rustup need their own.
+    project.file(".cargo/config.toml", &format!("[env]\nHOME = {{ value = {home:?}, force = true }}"));
+    sees_a_swap_in(&project, &[project.path("vendor").to_str().unwrap()]);
+}
+
+fn sees_a_swap_in(project: &Project, parents: &[&str]) {
     project.file("cuda/a.cu", &format!("#include <value.h>\n{VALUE_SOURCE}"));
-    for parent in [".".into(), "..".into(), around.join("vendor").display().to_string()] {
+    for parent in parents {
         for (name, value) in [("sdk", 1), ("next", 2)] {
             project.old_file(&format!("{parent}/{name}/include/value.h"), &format!("#define VALUE {value}\n"));
         }
