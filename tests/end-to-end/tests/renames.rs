@@ -112,7 +112,7 @@ fn so_it_does_in_a_package_that_is_in_a_hidden_folder_of_the_home_folder() {
     let project = Project::at("swapped-in-home", home.join(".worktrees/app"));
     // Only the script gets this home, since cargo and rustup need their own.
     project.file(".cargo/config.toml", &format!("[env]\nHOME = {{ value = {home:?}, force = true }}"));
-    sees_a_swap_in(&project, &[project.path("vendor").to_str().unwrap()]);
+    sees_a_swap_in(&project, &["."]);
 }
 
 fn sees_a_swap_in(project: &Project, parents: &[&str]) {
