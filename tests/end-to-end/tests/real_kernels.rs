@@ -84,19 +84,27 @@ fn slow_candles_machine_code_for_new_architectures_equals_plain_nvccs() {
 }
 
 /// Every file is split, however light. The PTX is compared, since equal PTX gives equal machine code.
-#[test]
-#[ignore = "needs .ci/setup, downloads crates, and takes hours"]
-fn slow_real_kernels_split_into_shards_equal_plain_nvccs() {
-    use workloads::{candle_library, candle_ptx, dfdx, llama, mistralrs_library};
-    let targets = [("12.4", "80"), ("13.0", "80"), ("13.0", "120"), (NEWEST, "100")];
-    for workload in [dfdx(), candle_ptx(), candle_library(), mistralrs_library(), llama()] {
-        let (mut project, workload) = (Project::new("real-shards"), Workload { library: false, ..workload });
-        workload.copy_into(project.set("CUDA_BUILD_BY_KERNEL", "always").script(&workload.script(".ptx(true)")));
-        for (release, arch) in targets {
-            project.toolkit(release).set("CUDAARCHS", format!("{arch}-virtual"));
-            equals_plain_nvcc(&project, &workload, &format!("-ptx -arch=compute_{arch}"));
-        }
+fn shards_equal_plain_nvcc(workload: Workload) {
+    let mut project = Project::new(&format!("real-shards-{}", workload.name));
+    let workload = Workload { library: false, ..workload };
+    workload.copy_into(project.set("CUDA_BUILD_BY_KERNEL", "always").script(&workload.script(".ptx(true)")));
+    for (release, arch) in [("12.4", "80"), ("13.0", "80"), ("13.0", "120"), (NEWEST, "100")] {
+        project.toolkit(release).set("CUDAARCHS", format!("{arch}-virtual"));
+        equals_plain_nvcc(&project, &workload, &format!("-ptx -arch=compute_{arch}"));
     }
+}
+
+#[test]
+#[ignore = "needs .ci/setup, downloads crates, and takes a quarter of an hour"]
+fn slow_real_kernels_split_into_shards_equal_plain_nvccs() {
+    use workloads::{candle_library, candle_ptx, dfdx, mistralrs_library};
+    [dfdx(), candle_ptx(), candle_library(), mistralrs_library()].into_iter().for_each(shards_equal_plain_nvcc);
+}
+
+#[test]
+#[ignore = "needs .ci/setup --slow, downloads a crate, and takes minutes"]
+fn slow_so_do_those_of_llama_cpp() {
+    shards_equal_plain_nvcc(workloads::llama());
 }
 
 #[test]
