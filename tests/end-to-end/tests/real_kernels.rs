@@ -18,12 +18,28 @@ fn all_typed(project: &Project, workload: &Workload, setters: &str) -> usize {
 
 const TO_SM_80: &str = "-fatbin -gencode=arch=compute_80,code=sm_80";
 
+/// In a file with no public symbol, nvcc ends private names with its process id, as in `47_INTERNAL_.._cu_1234abcd_99`.
+fn remove_process_id(ptx: &std::path::Path) {
+    let mut text = std::fs::read_to_string(ptx).unwrap();
+    for kind in ["_INTERNAL_", "_GLOBAL__N_"] {
+        let name = text.find(kind).and_then(|at| text.get(at..at + text[at - 2..at].parse::<usize>().ok()?));
+        if let Some((rest, id)) = name.and_then(|name| name.rsplit_once('_')).filter(|(rest, _)| !rest.ends_with("_cu"))
+        {
+            text = text.replace(&format!("{}{rest}_{id}", rest.len() + 1 + id.len()), &format!("{}{rest}", rest.len()));
+        }
+    }
+    std::fs::write(ptx, text).unwrap();
+}
+
 fn equals_plain_nvcc(project: &Project, workload: &Workload, goal: &str) {
     let ending = &goal[1..goal.find(' ').unwrap()];
     let ours = project.built("");
     let compare = |file: &String| {
         let plain = format!("{}.{ending}", file.replace('/', "-"));
         project.nvcc(&format!("{goal} {} {file} -o {plain}", workload.nvcc_args().join(" "))).ok();
+        if ending == "ptx" {
+            remove_process_id(&project.path(&plain));
+        }
         let stem = std::path::Path::new(file).file_stem().unwrap().display();
         let name = stem.to_string().replace('-', "_");
         let plain = without_module_ids(&project.path(&plain), &stem.to_string());
